@@ -1,0 +1,1 @@
+"""Responses, readers and data sets, with all input checks."""

@@ -1,0 +1,1 @@
+"""Comparing fitted models, and their recovery of a known truth."""

@@ -1,0 +1,1 @@
+"""Standard errors, fit statistics and reliability, knowing no model."""

@@ -1,0 +1,1 @@
+"""Numba functions on plain arrays: no pandas, no validation."""

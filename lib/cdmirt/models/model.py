@@ -1,0 +1,100 @@
+"""What every model offers: an item model joined to a latent structure."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdmirt.data.errors import InputError
+from cdmirt.data.responses import MISSING, Blueprint, Responses
+from cdmirt.kernels.threads import chunks
+
+if TYPE_CHECKING:
+    from cdmirt.models.result import Fit
+
+Floats = NDArray[np.float64]
+Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+
+class Posterior(NamedTuple):
+    """What each person's responses say under a model."""
+
+    loglik: Floats  # (persons,) marginal log-likelihood
+    mean: Floats  # (persons, times, skills): EAP theta, or the probability of mastery
+    sd: Floats  # (persons, times, skills)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Simulated responses and the truth behind them."""
+
+    data: Responses
+    skills: NDArray[Any]  # (persons, skills), or (persons, times, skills) for several times
+
+
+class Model(ABC):
+    """A frozen specification. `fit(data).model` is the same model with parameter values."""
+
+    family: ClassVar[Literal["binary", "continuous"]]
+    longitudinal: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        """The label in tables and figures."""
+        return type(self).__name__
+
+    @property
+    @abstractmethod
+    def blueprint(self) -> Blueprint:
+        """The items, skills and times that the parameter values belong to."""
+
+    @abstractmethod
+    def fit(self, data: Responses, seed: Seed = 0) -> Fit:
+        """Estimate the parameters."""
+
+    @abstractmethod
+    def posterior(self, data: Responses) -> Posterior:
+        """Score persons under the parameter values."""
+
+    @abstractmethod
+    def draw_skills(self, persons: int, rng: np.random.Generator) -> NDArray[Any]:
+        """Skills from the latent structure: (persons, times, skills)."""
+
+    @abstractmethod
+    def success(self, skills: NDArray[Any]) -> Floats:
+        """Probabilities of a right answer: (..., skills) to (..., items)."""
+
+    def simulate(
+        self, design: int | Responses, seed: Seed = 0, skills: NDArray[Any] | None = None
+    ) -> Simulation:
+        """Simulate a number of persons who answer everything, or imitate a data set's design.
+
+        `skills` replaces the draw from the model's latent structure.
+        """
+        rng = np.random.default_rng(seed)
+        blueprint = self.blueprint
+        if isinstance(design, Responses):
+            design = design.aligned_to(blueprint)
+        elif design < 1:
+            raise InputError(f"Cannot simulate {design} persons; ask for at least one.")
+        else:
+            y = np.zeros((design, len(blueprint.times), len(blueprint.items)), np.int8)
+            design = Responses(y, blueprint, np.arange(1, design + 1))
+        persons, times, _ = design.y.shape
+        if skills is None:
+            skills = self.draw_skills(persons, rng)
+        skills = np.reshape(skills, (persons, times, len(blueprint.skills)))
+        y = np.empty_like(design.y)
+        for rows in chunks(persons, 16384):
+            right = rng.random(y[rows].shape) < self.success(skills[rows])
+            y[rows] = np.where(design.y[rows] == MISSING, MISSING, right)
+        return Simulation(replace(design, y=y, notes=()), skills if times > 1 else skills[:, 0])
+
+    def _without_values(self) -> InputError:
+        return InputError(
+            f"This {self.name} has no parameter values. Use `fit(data).model` or `with_parameters`."
+        )

@@ -1,0 +1,171 @@
+"""The result of a fit, and what every result can report."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cdmirt.data.errors import InputError
+from cdmirt.data.responses import Responses
+from cdmirt.models.model import Floats, Model, Posterior
+
+M = TypeVar("M", bound=Model, covariant=True)
+
+
+class ConvergenceWarning(UserWarning):
+    """An estimator stopped before it converged."""
+
+
+class Likelihood(Protocol):
+    """A fit as a function of its vector of free parameters: all that inference needs."""
+
+    @property
+    def estimates(self) -> Floats:
+        """(parameters,)"""
+
+    @property
+    def on_boundary(self) -> NDArray[np.bool_]:
+        """(parameters,): held at a bound or by an active constraint."""
+
+    def gradient(self, x: Floats) -> Floats:
+        """Of the objective that the fit maximised, with its priors and constraints."""
+
+    def nodes(self, x: Floats) -> tuple[Floats, Floats]:
+        """The model as a mixture: success probabilities (nodes, times * items), and weights."""
+
+    def reported(self, x: Floats) -> pd.Series:
+        """The customary parameters, indexed by (term, parameter), such as ("item3", "slip")."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(ABC, Generic[M]):
+    """A fitted model. All else is computed from these fields when it is first asked for."""
+
+    model: M
+    data: Responses
+    llf: float  # marginal log-likelihood at the estimates, with no prior term
+    converged: bool
+    iterations: int
+
+    @property
+    @abstractmethod
+    def n_params(self) -> int:
+        """The number of parameters, which AIC and BIC use."""
+
+    @property
+    @abstractmethod
+    def n_identified(self) -> int:
+        """The number of parameters that the design can determine."""
+
+    @property
+    @abstractmethod
+    def items(self) -> pd.DataFrame:
+        """The item parameters, by item."""
+
+    @property
+    @abstractmethod
+    def likelihood(self) -> Likelihood:
+        """The fit as a function of its free parameters."""
+
+    @abstractmethod
+    def classify(
+        self, method: str = "EAP", cut: float | None = None, data: Responses | None = None
+    ) -> pd.DataFrame:
+        """Mastery, 0 or 1. Tidy: person, (time,) skill, mastery."""
+
+    @abstractmethod
+    def _cautions(self) -> list[str]:
+        """Sentences on boundary estimates, identification and the like."""
+
+    @abstractmethod
+    def _latent_tables(self) -> dict[str, pd.DataFrame]:
+        """The latent structure's estimates, by heading."""
+
+    def _change(self, start: int, end: int, data: Responses) -> tuple[Floats, Floats, Floats]:
+        """Growth, its SD and the probability that it is positive, each (persons, skills)."""
+        raise NotImplementedError
+
+    @property
+    def maximised(self) -> bool:
+        """Whether `llf` is a maximum over persons, which AIC, BIC and Vuong's test assume."""
+        return True
+
+    @cached_property
+    def nobs(self) -> int:
+        """The number of persons with a response."""
+        return int(self.data.observed.any(axis=(1, 2)).sum())
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_params - 2 * self.llf
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.nobs)) * self.n_params - 2 * self.llf
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What to know before trusting the estimates."""
+        return (*([] if self.converged else [self._unconverged()]), *self._cautions())
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """Log-likelihoods and scores of the fitted persons, as arrays."""
+        return self.model.posterior(self.data)
+
+    def scores(self, data: Responses | None = None) -> pd.DataFrame:
+        """EAP theta or the probability of mastery. Tidy: person, (time,) skill, score, sd."""
+        posterior = self.posterior if data is None else self.model.posterior(data)
+        return self._tidy(data, score=posterior.mean, sd=posterior.sd)
+
+    def growth(
+        self,
+        start: Hashable | None = None,
+        end: Hashable | None = None,
+        data: Responses | None = None,
+    ) -> pd.DataFrame:
+        """Change from the first time to the last. Tidy: person, skill, growth, sd, p_growth."""
+        blueprint = self.model.blueprint
+        if not self.model.longitudinal:
+            raise InputError(
+                f"{self.model.name} describes one time. For growth, fit FOHM, "
+                "SeparateCalibration, JointCalibration or LinearGrowth."
+            )
+        first = 0 if start is None else blueprint.time_index(start)
+        last = len(blueprint.times) - 1 if end is None else blueprint.time_index(end)
+        if first >= last:
+            raise InputError("Growth needs a `start` that is earlier than its `end`.")
+        scored = self.data if data is None else data.aligned_to(blueprint)
+        growth, sd, p_growth = self._change(first, last, scored)
+        return self._tidy(data, growth=growth, sd=sd, p_growth=p_growth)
+
+    def warn_if_unconverged(self) -> Self:
+        """The last step of every `fit`."""
+        if not self.converged:
+            warnings.warn(self._unconverged(), ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _unconverged(self) -> str:
+        return f"{self.model.name} had not converged after {self.iterations:,} iterations."
+
+    def _tidy(self, data: Responses | None, **columns: NDArray[Any]) -> pd.DataFrame:
+        """Arrays of (persons, times, skills) or (persons, skills) as one long table."""
+        blueprint = self.model.blueprint
+        levels: dict[str, Any] = {"person": (self.data if data is None else data).persons}
+        if self.model.longitudinal and next(iter(columns.values())).ndim == 3:
+            levels["time"] = list(blueprint.times)
+        levels["skill"] = list(blueprint.skills)
+        index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
+        return pd.DataFrame({name: v.ravel() for name, v in columns.items()}, index).reset_index()
+
+    def __repr__(self) -> str:
+        verdict = "converged" if self.converged else "not converged"
+        return f"<{self.model.name} fit: log-likelihood {self.llf:,.2f}, {verdict}>"

@@ -1,0 +1,1 @@
+"""Figures from results and tidy tables, in one theme."""

@@ -1,0 +1,1 @@
+"""Generating designs, the replication engine and the robustness check."""
