@@ -100,6 +100,34 @@ class Responses:
         forms = None if self.forms is None else self.forms[rows]
         return replace(self, y=self.y[rows], persons=self.persons[rows], forms=forms)
 
+    def with_q(self, q_matrix: pd.DataFrame | ArrayLike) -> Responses:
+        """The same responses under another Q-matrix: a DataFrame indexed by item, or an array."""
+        if not isinstance(q_matrix, pd.DataFrame):
+            other = Blueprint.of(q_matrix)
+            if len(other.items) != len(self.items):
+                raise InputError(
+                    f"The Q-matrix has {len(other.items)} rows for {len(self.items)} items."
+                )
+            skills = self.skills if len(other.skills) == len(self.skills) else other.skills
+            q_matrix = pd.DataFrame(other.q, list(self.items), list(skills))
+        q_matrix = q_matrix.rename(index=str)
+        if odd := sorted(set(q_matrix.index) ^ set(self.items)):
+            raise InputError(f"The items {listing(odd)} are not in both the data and the Q-matrix.")
+        other = Blueprint.of(q_matrix.loc[list(self.items)])
+        return replace(self, blueprint=replace(self.blueprint, q=other.q, skills=other.skills))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per person and time, as `cdmirt.read` takes it; missing responses are NA."""
+        persons, times, items = self.y.shape
+        y = self.y.reshape(-1, items)
+        keys: dict[str, Any] = {"person": np.repeat(self.persons, times)}
+        if times > 1:
+            keys["time"] = np.tile(pd.Index(self.times), persons)
+        if self.forms is not None:
+            keys["form"] = self.forms.ravel()
+        cells = pd.DataFrame(y, columns=list(self.items), dtype="Int8").mask(y == MISSING)
+        return pd.concat([pd.DataFrame(keys), cells], axis=1)
+
     def aligned_to(self, blueprint: Blueprint) -> Responses:
         """These responses in a fitted model's order of items and times; the rest are missing."""
         if self.blueprint is blueprint:
