@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.models.model import Floats, Model, Posterior
+from cdmirt.models.summary import Summary
 
 M = TypeVar("M", bound=Model, covariant=True)
 
@@ -146,6 +147,27 @@ class Fit(ABC, Generic[M]):
         scored = self.data if data is None else data.aligned_to(blueprint)
         growth, sd, p_growth = self._change(first, last, scored)
         return self._tidy(data, growth=growth, sd=sd, p_growth=p_growth)
+
+    def summary(self) -> Summary:
+        """The fit at a glance, for a terminal or Jupyter."""
+        blueprint = self.model.blueprint
+        figures = {
+            "Persons": f"{self.nobs:,}",
+            "Items": f"{len(blueprint.items):,}",
+            "Skills": f"{len(blueprint.skills)}",
+        }
+        if self.model.longitudinal:
+            figures["Times"] = f"{len(blueprint.times)}"
+        figures["Parameters"] = f"{self.n_params:,}"
+        if self.n_identified != self.n_params:
+            figures["Identified"] = f"{self.n_identified:,}"
+        figures["Log-likelihood"] = f"{self.llf:,.2f}"
+        if self.maximised:
+            figures |= {"AIC": f"{self.aic:,.2f}", "BIC": f"{self.bic:,.2f}"}
+        figures["Iterations"] = f"{self.iterations:,}"
+        figures["Converged"] = "yes" if self.converged else "no"
+        title = f"{self.model.name}: {self.model.family} skills"
+        return Summary(title, figures, self.notes, {"Items": self.items, **self._latent_tables()})
 
     def warn_if_unconverged(self) -> Self:
         """The last step of every `fit`."""

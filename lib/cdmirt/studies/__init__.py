@@ -1,1 +1,6 @@
 """Generating designs, the replication engine and the robustness check."""
+
+from cdmirt.studies.replication import replicate
+from cdmirt.studies.study import Study
+
+__all__ = ["Study", "replicate"]
