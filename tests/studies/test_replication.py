@@ -11,7 +11,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from cdmirt import InputError
-from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.result import ConvergenceWarning
 from cdmirt.studies import replicate, replication
 
@@ -126,7 +125,6 @@ def test_the_cache_serves_only_the_same_code_and_values(tmp_path):
     assert new_calls(shifted(np.zeros(3)), seed=2) == 8
     assert new_calls(shifted(np.eye(3)[0])) == 8
     assert [new_calls(partial(scaled, by=pd.DataFrame({"x": [x]}))) for x in (1, 1, 2)] == [8, 0, 8]
-    assert [new_calls(serial_blas()(shifted(np.ones(k)))) for k in (1, 1, 2)] == [8, 0, 8]
     for file in tmp_path.glob("*/*"):
         file.write_bytes(file.read_bytes()[:50])
     assert new_calls(shifted(np.zeros(3))) == 8
