@@ -1,0 +1,3 @@
+from cdmirt.cli import main
+
+raise SystemExit(main())
