@@ -4,11 +4,22 @@ from cdmirt.data import datasets
 from cdmirt.data.errors import DataUnavailable, InputError
 from cdmirt.data.reader import read
 from cdmirt.data.responses import Responses
+from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
+from cdmirt.models.irt.items import M2PL, M3PL, Rasch
+from cdmirt.models.irt.parameters import Prior
+from cdmirt.models.irt.separate import SeparateCalibration
 
 __all__ = [
+    "M2PL",
+    "M3PL",
     "DataUnavailable",
     "InputError",
+    "JointCalibration",
+    "LinearGrowth",
+    "Prior",
+    "Rasch",
     "Responses",
+    "SeparateCalibration",
     "datasets",
     "read",
 ]

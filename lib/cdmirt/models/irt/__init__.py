@@ -1,0 +1,1 @@
+"""Logistic items on a normal latent vector: one engine for every continuous model."""

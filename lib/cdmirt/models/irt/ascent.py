@@ -1,0 +1,82 @@
+"""A quasi-Newton search: L-BFGS on top of the curvature that the objective supplies.
+
+SciPy's optimisers take no such curvature, and need exact function values. Here the gradient is
+the more accurate of the two, so it decides near the maximum.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from cdmirt.models.model import Floats
+
+MEMORY = 30
+NOISE = 0.5  # a smaller loss in the objective may be integration error
+
+
+class Point(NamedTuple):
+    """The objective at one parameter vector."""
+
+    x: Floats
+    value: float
+    gradient: Floats
+    curvature: Floats  # positive semi-definite stand-in for minus the Hessian
+    loglik: float
+
+
+class Ascent:
+    """A search that keeps what it has learnt of the curvature when the objective is refined."""
+
+    def __init__(self) -> None:
+        self.iterations = 0
+        self._history: list[tuple[Floats, Floats]] = []  # steps, and the falls in gradient
+
+    def run(
+        self, objective: Callable[[Floats], Point], x: Floats, tolerance: float, limit: int
+    ) -> tuple[Point, bool]:
+        """Climb until the gain still to come is under `tolerance`. Says whether it got there."""
+        here = objective(x)
+        for _ in range(limit):
+            step = self._direction(here)
+            if 0.5 * here.gradient @ step < tolerance:
+                return here, True
+            self.iterations += 1
+            there = self._line_search(objective, here, step / max(1.0, np.abs(step).max()))
+            if there is None:
+                if not self._history:
+                    break
+                self._history.clear()
+                continue
+            moved, fall = there.x - here.x, here.gradient - there.gradient
+            if moved @ fall > 0.01 * moved @ here.gradient:
+                self._history = [*self._history[1 - MEMORY :], (moved, fall)]
+            here = there
+        return here, False
+
+    def _direction(self, here: Point) -> Floats:
+        # Adding the gradient's size bounds steps where the curvature vanishes, and fades with it.
+        damped = here.curvature + np.diag(np.abs(here.gradient) + 1e-3)
+        damped.flat[:: len(damped) + 1] *= 1 + 1e-5  # the curvature is summed in single precision
+        direction, shares = here.gradient.copy(), []
+        for moved, fall in reversed(self._history):
+            shares.append(moved @ direction / (moved @ fall))
+            direction -= shares[-1] * fall
+        direction = cho_solve(cho_factor(damped, check_finite=False), direction, check_finite=False)
+        for (moved, fall), share in zip(self._history, reversed(shares), strict=True):
+            direction += (share - fall @ direction / (moved @ fall)) * moved
+        return direction
+
+    @staticmethod
+    def _line_search(
+        objective: Callable[[Floats], Point], here: Point, step: Floats
+    ) -> Point | None:
+        for _ in range(10):
+            there = objective(here.x + step)
+            before, after = here.gradient @ step, there.gradient @ step
+            gain = there.value - here.value
+            if gain > NOISE or (gain > -NOISE and after > -0.9 * before):
+                return there
+            step = step * (max(before / (before - after), 0.1) if after < -before else 0.4)
+        return None

@@ -1,0 +1,48 @@
+"""The confirmatory Rasch, M2PL and M3PL models for one time, which are also the item models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from cdmirt.data.errors import InputError
+from cdmirt.data.responses import Responses
+from cdmirt.models.irt.engine import LogisticNormal
+from cdmirt.models.irt.parameters import Prior
+
+
+@dataclass(frozen=True)
+class LogisticItems(LogisticNormal):
+    """Logistic items. `prior=None` is plain maximum likelihood."""
+
+    free_slopes: ClassVar[bool] = True
+    guessing: ClassVar[bool] = False
+
+    prior: Prior | None = field(default_factory=Prior)
+
+    @property
+    def item_model(self) -> LogisticItems:
+        return self
+
+    def _check_design(self, data: Responses) -> None:
+        if len(data.times) > 1:
+            raise InputError(
+                f"{self.name} describes one time, and these data have {len(data.times)}. Choose "
+                f"one with `at_times`, or fit JointCalibration({self.name}())."
+            )
+
+
+class Rasch(LogisticItems):
+    """Slopes of 1 on an item's skills, whose variances and covariances are estimated."""
+
+    free_slopes = False
+
+
+class M2PL(LogisticItems):
+    """Free slopes on an item's skills, which have variance 1 and estimated correlations."""
+
+
+class M3PL(LogisticItems):
+    """The M2PL with a guessing probability for each item."""
+
+    guessing = True

@@ -1,0 +1,74 @@
+"""Running the quadrature kernel over a data set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdmirt.kernels import logistic
+from cdmirt.kernels.threads import chunks, in_threads
+from cdmirt.models.model import Floats
+
+Result = TypeVar("Result")
+
+
+def terms(
+    q: NDArray[Any], a: Floats, d: Floats, g: Floats, centre: Floats, spread: Floats
+) -> logistic.Terms:
+    """Parameter values in the kernel's form."""
+    item, skill = np.nonzero(q)
+    values = (np.ascontiguousarray(v, np.float32) for v in (a[item, skill], d, g, centre, spread))
+    return logistic.Terms(np.searchsorted(item, np.arange(len(q) + 1)), skill.copy(), *values)
+
+
+class Patterns(NamedTuple):
+    """One representative of each group of persons who share a posterior."""
+
+    y: NDArray[np.int8]  # (patterns, times, items)
+    keys: NDArray[np.uint64]
+    counts: Floats
+    of_person: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, y: NDArray[np.int8], scoring: NDArray[Any] | None = None) -> Patterns:
+        """Group equal responses or, given a Q-matrix to score by, equal sum scores (Rasch)."""
+        persons, times, items = y.shape
+        random = np.random.PCG64(0).random_raw
+        codes = random((times, items, 2))
+        if scoring is not None:
+            per_point = random((times, scoring.shape[1]))
+            codes[..., 1] = codes[..., 0] + per_point @ scoring.T.astype(np.uint64)
+        keys = np.empty(persons, np.uint64)
+        flat = np.require(y.reshape(persons, times * items), np.int8, "CW")
+        logistic.fingerprints(flat, codes.reshape(-1, 2), keys)
+        keys, of_person, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        example = np.empty(len(keys), np.intp)
+        example[of_person] = np.arange(persons)
+        return cls(flat[example].reshape(-1, times, items), keys, counts.astype(float), of_person)
+
+    def integrate(
+        self,
+        model: logistic.Terms,
+        nodes: logistic.Rule,
+        modes: Floats,
+        columns: int,
+        reduce: Callable[[slice, Floats, NDArray[np.float32]], Result],
+        views: Floats | None = None,
+    ) -> Iterator[Result]:
+        """Run the kernel chunk by chunk, and `reduce` each chunk's rows, logliks and outputs."""
+        dimensions = modes.shape[1]
+        wanted = np.ascontiguousarray(np.empty((0, dimensions)) if views is None else views, "f")
+
+        def work(rows: slice) -> Result:
+            y = self.y[rows]
+            out = np.zeros((len(y), columns), np.float32)
+            loglik = logistic.integrate(y, self.keys[rows], model, nodes, wanted, modes[rows], out)
+            return reduce(rows, loglik, out)
+
+        # Chunks end soon enough for Ctrl-C, and come in pairs to keep two cores even.
+        cost = len(nodes.log_weights) * (self.y[0].size + model.spread.size) * len(self.y)
+        count = 1 if cost < 2e5 else 2 * int(max(cost / 1e8, len(self.y) / 4096, 1))
+        return in_threads(work, chunks(len(self.y), -(-len(self.y) // count)))

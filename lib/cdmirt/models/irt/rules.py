@@ -1,0 +1,81 @@
+"""Spherical-radial rules for integrating against N(0, I).
+
+Points lie on a few spheres, whose radii and weights are a Gauss-Laguerre rule, so the tails are
+integrated to high order. On each sphere they are opposite pairs, evenly spread. Turned at random,
+as they are for each person, their remaining error has mean zero in any number of dimensions
+(Genz & Monahan's stochastic spherical-radial rules work the same way).
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import roots_genlaguerre
+
+from cdmirt.kernels.logistic import Rule
+from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.model import Floats
+
+LANES = 32  # the vectorised loops take this many points at a time
+
+
+def for_search(dimensions: int) -> Rule:
+    """Few points: enough to find the maximum."""
+    return _rule(dimensions, 32 if dimensions == 1 else max(64, 16 * dimensions), 4)
+
+
+def for_results(dimensions: int, guessing: bool) -> Rule:
+    """Enough for log-likelihoods and scores. Guessing skews posteriors, so it needs more."""
+    points = {1: 64, 2: 128, 3: 256, 4: 256}.get(dimensions, 128 * dimensions)
+    return _rule(dimensions, points * (1 + guessing), 6 + guessing)
+
+
+def for_population(dimensions: int) -> tuple[Floats, Floats]:
+    """One set of points (points, dimensions) and weights for everyone, for the model's margins."""
+    return _nodes(
+        dimensions, {1: 96, 2: 512, 3: 1024}.get(dimensions, 2048), 14 if dimensions < 4 else 8
+    )
+
+
+def _directions(dimensions: int, count: int, rng: np.random.Generator) -> Floats:
+    """Axes that repel each other until evenly spread, with the sphere's exact second moments."""
+    axes = rng.standard_normal((count, dimensions))
+    for _ in range(40):
+        axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+        cosines = axes @ axes.T - np.eye(count)
+        squares = cosines**2
+        push = (cosines * squares * (1 + squares)) @ axes
+        push -= axes * (push * axes).sum(axis=1, keepdims=True)
+        axes -= 0.6 * push / max(2, squares.sum(axis=1).max())
+        left, _, right = np.linalg.svd(axes, full_matrices=False)
+        axes = left @ right
+    return axes * np.sqrt(count / dimensions)
+
+
+@cache
+@serial_blas()
+def _nodes(dimensions: int, points: int, spheres: int) -> tuple[Floats, Floats]:
+    if dimensions == 1:
+        spheres = points // 2  # which makes it Gauss-Hermite
+    half_squares, mass = roots_genlaguerre(spheres, dimensions / 2 - 1)
+    # Most points go to the spheres that hold most of the integrand's non-normal part.
+    need, counts = (mass * half_squares**2) ** 0.4, np.full(spheres, dimensions)
+    while counts.sum() < points // 2:
+        counts[np.argmax(need / counts)] += 1
+    rng = np.random.default_rng(0)
+    axes = [_directions(dimensions, n, rng) if dimensions > 1 else [[1.0]] for n in counts]
+    half = np.concatenate(axes) * np.repeat(np.sqrt(2 * half_squares), counts)[:, None]
+    return np.r_[half, -half], np.tile(np.repeat(mass / mass.sum() / counts / 2, counts), 2)
+
+
+@cache
+def _rotations(dimensions: int) -> Floats:
+    count = min(2048, 2**20 // dimensions**2)
+    q, r = np.linalg.qr(np.random.default_rng(0).standard_normal((count, dimensions, dimensions)))
+    return (q * np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None]).astype("f", order="C")
+
+
+@cache
+def _rule(dimensions: int, points: int, spheres: int) -> Rule:
+    nodes, weights = _nodes(dimensions, points + -points % LANES, spheres)
+    log_weights = np.log(weights) + 0.5 * (nodes**2).sum(axis=1)
+    return Rule(np.ascontiguousarray(nodes.T, "f"), log_weights.astype("f"), _rotations(dimensions))

@@ -1,0 +1,237 @@
+"""Separate calibration: each form is fitted to all who took it, whenever they did.
+
+Every form's takers are put on a scale with mean 0, and growth is the difference of two scores.
+The scales agree only if each form was taken by the same mix of times.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+from scipy.special import chdtrc
+
+from cdmirt.data.errors import InputError, listing
+from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.models.irt.growth import check_item_model, check_several_times
+from cdmirt.models.irt.items import M2PL, LogisticItems
+from cdmirt.models.irt.parameters import LogisticParameters
+from cdmirt.models.irt.result import ContinuousFit, LogisticFit
+from cdmirt.models.model import Floats, Model, Posterior, Seed
+from cdmirt.models.result import Likelihood
+
+IMBALANCE = 0.1  # the largest gap allowed between a form's share of a time and the overall share
+
+
+@dataclass(frozen=True, eq=False)
+class FormParameters:
+    """One calibration for each form."""
+
+    blueprint: Blueprint
+    labels: tuple[str, ...]
+    forms: tuple[LogisticParameters, ...]
+    named: bool  # whether the data named the forms
+
+
+@dataclass(frozen=True)
+class SeparateCalibration(Model):
+    """Growth as the difference of two scores, each from one sitting's responses alone."""
+
+    family = "continuous"
+    longitudinal = True
+
+    items: LogisticItems = field(default_factory=M2PL)
+    parameters: FormParameters | None = field(default=None, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        check_item_model("SeparateCalibration", self.items)
+
+    @property
+    def name(self) -> str:
+        return f"Separate {self.items.name}"
+
+    @property
+    def values(self) -> FormParameters:
+        if self.parameters is None:
+            raise self._without_values()
+        return self.parameters
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return self.values.blueprint
+
+    def fit(self, data: Responses, seed: Seed = 0) -> SeparateFit:
+        """Calibrate each form. Nothing is random: `seed` is unused."""
+        check_several_times(self.name, data)
+        takers = _takers(data)
+        _check_balance(data, takers)
+        fits = []
+        for label, taken in takers.items():
+            given = data.observed[taken].any(axis=0)
+            q = data.q_matrix[given]
+            if len(absent := q.columns[~q.any()]):
+                raise InputError(
+                    f"Form {label} has no item for {listing(absent)}, so it cannot be calibrated "
+                    "separately. JointCalibration needs no such item."
+                )
+            fits.append(self.items.fit(_sittings(data, taken, Blueprint.of(q))))
+        forms = tuple(fit.model.values for fit in fits)
+        values = FormParameters(data.blueprint, tuple(takers), forms, data.forms is not None)
+        return SeparateFit(
+            replace(self, parameters=values),
+            data,
+            sum(fit.llf for fit in fits),
+            all(fit.converged for fit in fits),
+            max(fit.iterations for fit in fits),
+            tuple(fits),
+        )
+
+    def moments(self, data: Responses) -> tuple[Floats, Floats]:
+        """Log-likelihoods, and cumulants (3, persons, times, skills): NaN at a missed time."""
+        values = self.values
+        data = data.aligned_to(values.blueprint)
+        loglik = np.zeros(data.y.shape[:2])
+        cumulants = np.full((3, *loglik.shape, len(data.skills)), np.nan)
+        left = data.observed.any(axis=2)
+        for label, form in zip(values.labels, values.forms, strict=True):
+            if values.named and data.forms is not None:
+                taken = left & (data.forms.astype(str) == label)
+            else:
+                foreign = ~np.isin(data.items, form.blueprint.items)
+                taken = left & ~data.observed[..., foreign].any(axis=2)
+            if taken.any():
+                model = replace(self.items, parameters=form)
+                sittings = _sittings(data, taken, form.blueprint)
+                loglik[taken], cumulants[:, taken] = model.moments(sittings, form.mapping[0])
+            left &= ~taken
+        if left.any():
+            person, time = np.argwhere(left)[0]
+            raise InputError(
+                f"The responses of person {data.persons[person]} at time {data.times[time]} "
+                f"belong to none of the calibrated forms ({listing(values.labels)})."
+            )
+        return loglik.sum(axis=1), cumulants
+
+    def posterior(self, data: Responses) -> Posterior:
+        loglik, (mean, variance, _) = self.moments(data)
+        return Posterior(loglik, mean, np.sqrt(variance))
+
+    def draw_skills(self, persons: int, rng: np.random.Generator) -> NDArray[Any]:
+        raise self._no_joint_model("simulate")
+
+    def success(self, skills: NDArray[Any]) -> Floats:
+        raise self._no_joint_model("simulate")
+
+    def _no_joint_model(self, action: str) -> InputError:
+        return InputError(
+            f"A separate calibration does not model a person across times, so it cannot {action}. "
+            "Use JointCalibration, or one form's own fit in `fit.forms`."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeparateFit(ContinuousFit[SeparateCalibration]):
+    """The forms' fits. `llf` counts each person once per time, so compares with no other model."""
+
+    calibrations: tuple[LogisticFit, ...]
+
+    @property
+    def forms(self) -> dict[str, LogisticFit]:
+        """Each form's own fit."""
+        return dict(zip(self.model.values.labels, self.calibrations, strict=True))
+
+    @property
+    def maximised(self) -> bool:
+        return False
+
+    @property
+    def n_params(self) -> int:
+        return sum(fit.n_params for fit in self.calibrations)
+
+    @property
+    def n_identified(self) -> int:
+        return self.n_params
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """As for one time, with the form. An item on several forms has a row for each."""
+        table = pd.concat(fit.items.assign(form=label) for label, fit in self.forms.items())
+        return table.loc[[item for item in self.data.items if item in table.index]]
+
+    @cached_property
+    def latent_cov(self) -> pd.DataFrame:
+        """The forms' covariances of the skills, averaged over sittings."""
+        sizes = [fit.nobs for fit in self.calibrations]
+        cov = np.average([fit.latent_cov for fit in self.calibrations], axis=0, weights=sizes)
+        return pd.DataFrame(cov, list(self.data.skills), list(self.data.skills))
+
+    @property
+    def latent_mean(self) -> pd.Series:
+        """Zero, which sets each form's scale."""
+        return self.calibrations[0].latent_mean
+
+    @property
+    def likelihood(self) -> Likelihood:
+        raise self.model._no_joint_model("give standard errors or fit statistics")
+
+    def _change(self, start: int, end: int, data: Responses) -> tuple[Floats, Floats, Floats]:
+        _, cumulants = self.model.moments(data)
+        signs = np.array([-1, 1, -1])[:, None, None]  # cumulants of a difference
+        return self._from_cumulants(cumulants[:, :, end] + signs * cumulants[:, :, start])
+
+    def _latent_tables(self) -> dict[str, pd.DataFrame]:
+        return {f"Covariances, form {label}": fit.latent_cov for label, fit in self.forms.items()}
+
+    def _cautions(self) -> list[str]:
+        notes = [f"Form {label}: {note}" for label, fit in self.forms.items() for note in fit.notes]
+        if missed := int((~self.data.observed.any(axis=2)).any(axis=1).sum()):
+            notes.append(
+                f"{missed} person(s) missed a time and have no score for it. JointCalibration "
+                "scores them from their other times."
+            )
+        return notes
+
+
+def _takers(data: Responses) -> dict[str, NDArray[np.bool_]]:
+    """Each form's sittings, (persons, times). Unnamed forms are the items given together."""
+    sat = data.observed.any(axis=2)
+    if data.forms is not None:
+        labels = data.forms.astype(str)
+        return {str(label): sat & (labels == label) for label in np.unique(labels[sat])}
+    seen = data.observed[sat]
+    opening = seen.argmax(axis=1)
+    links = np.zeros((len(data.items),) * 2, bool)
+    for item in np.unique(opening):
+        links[item] = seen[opening == item].any(axis=0)
+    form = connected_components(links, directed=False)[1][data.observed.argmax(axis=2)]
+    return {str(n + 1): sat & (form == code) for n, code in enumerate(np.unique(form[sat]))}
+
+
+def _sittings(data: Responses, taken: NDArray[np.bool_], form: Blueprint) -> Responses:
+    """One form's responses, with each sitting as a person."""
+    columns = pd.Index(data.items).get_indexer(pd.Index(form.items))
+    return Responses(
+        data.y[taken][:, None].take(columns, 2), form, data.persons[taken.nonzero()[0]]
+    )
+
+
+def _check_balance(data: Responses, takers: dict[str, NDArray[np.bool_]]) -> None:
+    counts = np.array([taken.sum(axis=0) for taken in takers.values()])  # (forms, times)
+    overall, sizes = counts.sum(axis=0) / counts.sum(), counts.sum(axis=1, keepdims=True)
+    gaps = counts / sizes - overall
+    form, time = np.unravel_index(gaps.argmax(), gaps.shape)
+    chi_square = (sizes * gaps**2 / overall.clip(1e-12)).sum()
+    beyond_chance = chdtrc((len(counts) - 1) * (len(overall) - 1), chi_square) < 0.001
+    if gaps.max() > IMBALANCE and beyond_chance:
+        raise InputError(
+            "This design cannot identify growth by separate calibration, which needs forms "
+            f"counterbalanced over the times: {counts[form, time] / sizes[form, 0]:.0%} of those "
+            f"who took form {list(takers)[form]} did so at time {data.times[time]}, against "
+            f"{overall[time]:.0%} over all forms, so growth looks the same as an easier form. "
+            "JointCalibration works if the times have common items."
+        )
