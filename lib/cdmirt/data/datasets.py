@@ -45,7 +45,7 @@ def spatial_rotation() -> Responses:
     y, q = (np.asarray(*rdata.read_rda(_fetch(name)).values()) for name in SPATIAL_SHA256)
     items = [f"item{j + 1:02}" for j in range(len(q))]
     data = read(y.transpose(0, 2, 1), pd.DataFrame(q, items, ["x90", "y90", "x180", "y180"]))
-    return replace(data, forms=data.observed.argmax(axis=2) // 10 + 1)
+    return replace(data, forms=(data.observed.argmax(axis=2) // 10 + 1).astype(str), notes=())
 
 
 def published_figures() -> pd.DataFrame:

@@ -3,6 +3,21 @@
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 
+LIMITS = {
+    "bytes": 2_000_000_000,  # of a file; of a workbook once unpacked
+    "cells": 500_000_000,  # rows x columns of a table, and persons x times x items
+    "columns": 20_000,
+    "items": 10_000,
+    "skills": 64,
+    "times": 100,
+}
+
+
+def check_size(count: int, unit: str, source: str, remedy: str = "Analyse a part of it.") -> None:
+    """Refuse more than the limit for this unit."""
+    if count > LIMITS[unit]:
+        raise InputError(f"{source} has {count:,} {unit}; the limit is {LIMITS[unit]:,}. {remedy}")
+
 
 def check_support(n_params: int, data: Responses, model_name: str) -> None:
     """Refuse a model with more parameters than there are responses to estimate them from."""

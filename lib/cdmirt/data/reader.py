@@ -1,28 +1,302 @@
 """From files, tables and arrays to `Responses`."""
 
+import math
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from cdmirt.data.cells import ABSENT, is_binary, key, labels, number, word
+from cdmirt.data.errors import InputError, listing
+from cdmirt.data.limits import check_size
+from cdmirt.data.matching import match_columns, match_labels
+from cdmirt.data.qmatrix import QMatrix, read_q
 from cdmirt.data.responses import MISSING, Blueprint, Responses
+from cdmirt.data.table import Column, Source, Table, read_table
+from cdmirt.data.times import Times, order_times
+
+_PEOPLE = ("person", "student", "subject", "participant", "examinee", "respondent", "pupil", "user")
+# The column names that need no option, the most telling first.
+ROLES = {
+    "person": (*(w + end for end in ("id", "") for w in _PEOPLE), "idstud", "pid", "sid", "id"),
+    "time": ("wave", "occasion", "timepoint", "time"),
+    "item": ("item", "itemid", "itemname", "question"),
+    "response": ("resp", "response", "correct", "score"),
+}
+_INVALID = -2
 
 
-def read(responses: Any, q_matrix: Any, person: Any = None, time: Any = None) -> Responses:
-    """Responses, one row per person and time, with their Q-matrix."""
-    if not isinstance(q_matrix, pd.DataFrame | np.ndarray | list):
-        q_matrix = pd.read_csv(q_matrix, index_col=0)
-    if isinstance(q_matrix, pd.DataFrame) and "item" in q_matrix:
-        q_matrix = q_matrix.set_index("item")
-    if isinstance(responses, np.ndarray | list):
-        y = np.nan_to_num(np.asarray(responses, float), nan=MISSING).astype(np.int8)
-        y = y.reshape(len(y), -1, y.shape[-1])
-        return Responses(y, Blueprint.of(q_matrix, y.shape[1]), np.arange(1, len(y) + 1))
-    frame = responses if isinstance(responses, pd.DataFrame) else pd.read_csv(responses)
-    rows, persons = pd.factorize(frame.get(person or "person", pd.Series(range(1, len(frame) + 1))))
-    steps, times = pd.factorize(frame.get(time or "time", pd.Series([1] * len(frame))), sort=True)
-    b = Blueprint.of(q_matrix)
-    y = np.full((len(persons), len(times), len(b.items)), MISSING, np.int8)
-    y[rows, steps] = frame[list(b.items)].fillna(MISSING).to_numpy(np.int8)
-    blueprint = Blueprint(b.q, b.items, b.skills, tuple(times), tuple(map(float, times)))
-    return Responses(y, blueprint, persons.to_numpy())
+def read(
+    responses: Source,
+    q_matrix: Source,
+    person: Hashable | None = None,
+    time: Hashable | None = None,
+    time_order: Sequence[Hashable] | None = None,
+    form: Hashable | None = None,
+    item: Hashable | None = None,
+    response: Hashable | None = None,
+    missing: Iterable[object] | float = (),
+) -> Responses:
+    """Read right-or-wrong responses and their Q-matrix from files, DataFrames or arrays.
+
+    The responses have a row per person, per person and time, or per response. `person`, `time`,
+    `form`, `item` and `response` name columns; the usual names are found without them.
+    `time_order` lists the times from first to last, and `missing` gives codes for no response
+    other than blank, NA and a full stop. The result's `notes` say what was set aside.
+    """
+    q = read_q(q_matrix)
+    given = {"person": person, "time": time, "form": form, "item": item, "response": response}
+    words = {word(name) for name in (*(q.items or ()), *given.values())}.union(*ROLES.values())
+    table = read_table(responses, "The response table", words - {""})
+    roles = _find_roles(table, given, q)
+    free = [column for column in table.columns if column not in roles.values()]
+    long = "item" in roles
+    columns = {} if long else match_columns(table, free, q)
+    aside = [column for column in free if column not in columns.values()]
+    _settle_person(table, roles, aside)
+    if time is None and time_order is None:
+        _drop_time_without_repeats(table, roles, aside)
+    if aside := [column for column in aside if table.named or column.levels != [""]]:
+        names = listing((column.name for column in aside), 40)
+        table.notes.append(f"Columns of {table.source} set aside, as not items: {names}.")
+
+    rows = _place_rows(table, roles, time_order)
+    codes = _missing_codes(missing)
+    shape = (len(rows.persons), len(rows.times.labels), len(q.q))
+    check_size(math.prod(shape), "cells", f"{table.source}, as persons by times by items,")
+    y = np.full(shape, MISSING, np.int8)
+    if long:
+        named = roles["item"].labelled() if roles["item"].value_labels else roles["item"]
+        items, by_level = match_labels(table, named.levels, q)
+        which = named.each(by_level, np.int64)
+        rows.refuse_repeats(named, which, len(items))
+        y.reshape(-1, len(items))[rows.slots, which] = rows.scores(roles["response"], codes, named)
+    else:
+        items = tuple(columns)
+        rows.refuse_repeats()
+        scores = [rows.scores(column, codes) for column in columns.values()]
+        y.reshape(-1, len(items))[rows.slots] = np.array(scores).T
+    if (y == MISSING).all():
+        raise InputError(f"{table.source} has no responses: every cell is missing.")
+    blueprint = Blueprint(q.q, items, q.skills, rows.times.labels, rows.times.values)
+    forms = rows.forms(roles["form"]) if "form" in roles else None
+    notes = (*q.notes, *table.notes, *_oddities(y, items, rows.persons))
+    return Responses(y, blueprint, rows.persons, forms, notes)
+
+
+def _find_roles(table: Table, given: dict[str, Hashable | None], q: QMatrix) -> dict[str, Column]:
+    roles = {role: table.find(name, role) for role, name in given.items() if name is not None}
+    if len(set(roles.values())) < len(roles):
+        raise InputError(f"The options {listing(roles)} must name different columns.")
+    items = set(map(key, q.items or ()))
+    free = [c for c in table.columns if c not in roles.values() and key(c.name) not in items]
+    for role, names in ROLES.items():
+        found = [column for name in names for column in free if word(column.name) == name]
+        if role not in roles and found:
+            roles[role] = found[0]
+    if not {"item", "response"} <= roles.keys():
+        if given["item"] is not None or given["response"] is not None:
+            raise InputError(
+                f"For a row per response, name both `item` and `response` among the columns of "
+                f"{table.source}: {listing(table.names)}."
+            )
+        roles = {role: c for role, c in roles.items() if role not in ("item", "response")}
+    return roles
+
+
+def _settle_person(table: Table, roles: dict[str, Column], aside: list[Column]) -> None:
+    """Drop the gaps between rows, and look for the persons' labels if no name gave them away."""
+    blank = table.blank_rows()
+    if "person" not in roles and aside:
+        trial = {c: c.values[~blank] for c in (aside[:1] if table.named else aside)}
+        distinct = [c for c, values in trial.items() if _could_be_ids(values)]
+        if "item" not in roles and "time" not in roles and distinct:
+            first = distinct[0]
+            if first is table.columns[0] or not table.named or not _numeric(first):
+                roles["person"] = first
+                aside.remove(first)
+                table.notes.append(f"The column {first.name} was taken to identify persons.")
+        elif not table.named and any(len(column.levels) > 12 for column in aside[:1]):
+            raise _unnamed_person(table)
+    if "person" in roles:
+        table.drop_rows(blank)
+    elif "item" in roles:
+        raise _unnamed_person(table)
+    elif table.grid:
+        # Without labels, only its place identifies a person, so a blank row keeps its place.
+        trailing = np.logical_and.accumulate(blank[::-1])[::-1]
+        if trailing.any():
+            table.notes.append(f"{trailing.sum()} blank row(s) at the end were set aside.")
+        table.drop_rows(trailing)
+
+
+def _could_be_ids(values: pd.Categorical) -> bool:
+    texts = np.asarray(values)
+    measured = any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell) for cell in texts[:100])
+    return not measured and "" not in texts and len(pd.unique(values.codes)) == len(values)
+
+
+def _numeric(column: Column) -> bool:
+    """A number that is not the first column could as well be a total score."""
+    return all(cell.isdigit() and cell[0] != "0" for cell in column.levels[:100])
+
+
+def _unnamed_person(table: Table) -> InputError:
+    return InputError(
+        f"{table.source} seems to have several rows for each person. Say which of its columns "
+        f"({listing(table.names)}) is `person` (--person), and which `time` (--time), if any."
+    )
+
+
+def _drop_time_without_repeats(table: Table, roles: dict[str, Column], aside: list[Column]) -> None:
+    """A column called time may hold how long the test took."""
+    time = roles.get("time")
+    if time is None or len(time.levels) == 1:
+        return
+    if "person" in roles:
+        person = roles["person"].values
+        pairs = person.codes.astype(np.int64) * len(time.levels) + time.values.codes
+        repeats = len(pd.unique(pairs)) > len(person.categories)
+    else:
+        repeats = 2 * len(time.levels) <= len(table.rows) and len(time.levels) <= 12
+    if not repeats:
+        aside.append(roles.pop("time"))
+        table.notes.append(
+            f"No person has two values of {time.name}, so all rows were read as one occasion. "
+            "Name it as `time` if it does hold occasions."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """Whose each row of a table is, and when."""
+
+    table: Table
+    persons: NDArray[Any]
+    who: NDArray[np.int64]
+    times: Times
+
+    @property
+    def slots(self) -> NDArray[np.int64]:
+        return self.who * len(self.times.labels) + self.times.positions
+
+    def describe(self, row: int) -> str:
+        time = self.times.labels[self.times.positions[row]]
+        when = f" at time {time}" if len(self.times.labels) > 1 else ""
+        return f"person {self.persons[self.who[row]]}{when}"
+
+    def refuse_repeats(
+        self, item: Column | None = None, which: NDArray[np.int64] | int = 0, items: int = 1
+    ) -> None:
+        cells = self.slots * items + which
+        seen = np.zeros(cells.max() + 1, bool)
+        seen[cells] = True
+        if seen.sum() == len(cells):
+            return
+        again = int(pd.Index(cells).duplicated().argmax())
+        numbers = self.table.rows[cells == cells[again]]
+        what = "" if item is None else f" for item {item.values[again]}"
+        remedy = ", or name the column of occasions as `time` (--time)"
+        raise InputError(
+            f"{self.table.source}, rows {listing(numbers)}: {self.describe(again)} is repeated"
+            f"{what}. Keep one row{remedy if len(self.times.labels) == 1 else ''}."
+        )
+
+    def scores(
+        self, column: Column, codes: set[object], item: Column | None = None
+    ) -> NDArray[np.int8]:
+        """A column's cells as 1, 0 or MISSING."""
+
+        def score(cell: str) -> int:
+            if key(cell) in codes or number(cell) in codes:
+                return MISSING
+            return int(number(cell)) if is_binary(cell) else _INVALID
+
+        scores = column.each(map(score, column.levels), np.int8)
+        if scores.min() > _INVALID:
+            return scores
+        row = int(scores.argmin())
+        cell, name = column.values[row], column.name if item is None else item.values[row]
+        values = {number(level) for level in column.levels if score(level) != MISSING}
+        if values == {1, 2} or values == {2}:
+            remedy = "If the scoring is 1/2, recode wrong as 0 and right as 1."
+        elif 0 < number(cell) < 7:
+            remedy = "Partial credit and ratings are not modelled: recode each item as 0 or 1."
+        else:
+            remedy = "Otherwise score it as 0 or 1."
+        raise InputError(
+            f"{self.table.source}, row {self.table.rows[row]}: {self.describe(row)} has {cell!r} "
+            f"for item {name}, where 0 or 1 is expected. If that is a code for no response, "
+            f"declare it in `missing` (--missing). {remedy} Remove rows that are not data, "
+            "such as totals."
+        )
+
+    def forms(self, column: Column) -> NDArray[Any]:
+        codes = np.full(len(self.persons) * len(self.times.labels), -1)
+        codes[self.slots] = column.values.codes
+        for row in np.flatnonzero(codes[self.slots] != column.values.codes)[:1]:
+            raise InputError(
+                f"{self.table.source}, row {self.table.rows[row]}: {self.describe(row)} has two "
+                "forms. Give each person one form at each time."
+            )
+        return np.array([*column.levels, ""])[codes].reshape(len(self.persons), -1)
+
+
+def _place_rows(table: Table, roles: dict[str, Column], order: Sequence[Hashable] | None) -> _Rows:
+    for role in roles.keys() & {"person", "time", "item"}:
+        column = roles[role]
+        absent = ABSENT if role == "time" else {""}  # NA may be someone's initials
+        empty = column.each((cell.lower() in absent for cell in column.levels), bool)
+        if empty.any():
+            raise InputError(
+                f"{table.source}, row {table.rows[empty.argmax()]}: the {role} is missing in the "
+                f"column {column.name}. Fill it in, or remove the row."
+            )
+    count = len(table.rows)
+    if isinstance(order, str):
+        raise InputError(f"`time_order` must be a list of times, not the text {order!r}.")
+    if "time" in roles:
+        times = order_times(roles["time"], order, table.source)
+    elif order is None:
+        times = Times(np.zeros(count, np.int64), (1,), (1.0,))
+    else:
+        raise InputError(
+            f"`time_order` needs a time column. Name one of {listing(table.names)} as `time`."
+        )
+    if "person" not in roles:
+        if len(times.labels) > 1:
+            raise _unnamed_person(table)
+        return _Rows(table, np.arange(1, count + 1), np.arange(count), times)
+    person = roles["person"]
+    persons = np.array(person.levels, object) if person.typed_as_text else labels(person.levels)
+    return _Rows(table, persons, person.values.codes.astype(np.int64), times)
+
+
+def _missing_codes(missing: Iterable[object] | float) -> set[object]:
+    many = isinstance(missing, Iterable) and not isinstance(missing, str)
+    declared = list(missing) if many else [missing]  # type: ignore[arg-type]
+    if any(map(is_binary, declared)):
+        raise InputError("`missing` cannot include 0 or 1, which are the scores. Recode the file.")
+    return {
+        *ABSENT,
+        *(key(code) if math.isnan(number(code)) else number(code) for code in declared),
+    }
+
+
+def _oddities(y: NDArray[np.int8], items: tuple[str, ...], persons: NDArray[Any]) -> list[str]:
+    """What the analysis goes on with, but the user should know."""
+    right, wrong = (y == 1).any(axis=(0, 1)), (y == 0).any(axis=(0, 1))
+    names = np.array(items, object)
+    cases = {
+        "Items that everyone got right, which say nothing about skills": names[right & ~wrong],
+        "Items that everyone got wrong, which say nothing about skills": names[wrong & ~right],
+        "Items that nobody answered": names[~right & ~wrong],
+        "Persons with no responses, whose scores are the population's": persons[
+            y.max(axis=(1, 2)) == MISSING
+        ],
+    }
+    return [f"{case}: {listing(found, 40)}." for case, found in cases.items() if len(found)]

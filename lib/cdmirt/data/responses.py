@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cdmirt.data.cells import key
 from cdmirt.data.errors import InputError, listing
 
 MISSING = -1
@@ -46,9 +47,10 @@ class Blueprint:
 
     def time_index(self, label: Hashable) -> int:
         """The position of the time with this label."""
-        if label not in self.times:
+        names = [key(time) for time in self.times]
+        if key(label) not in names:
             raise InputError(f"There is no time {label!r}. The times are {listing(self.times)}.")
-        return self.times.index(label)
+        return names.index(key(label))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,7 +134,8 @@ class Responses:
         """These responses in a fitted model's order of items and times; the rest are missing."""
         if self.blueprint is blueprint:
             return self
-        columns = pd.Index(blueprint.items).get_indexer(pd.Index(self.items))
+        position = {key(item): j for j, item in enumerate(blueprint.items)}
+        columns = np.array([position.get(key(item), -1) for item in self.items])
         if (columns < 0).any():
             unknown = np.array(self.items)[columns < 0]
             raise InputError(f"The model has no parameters for the items {listing(unknown)}.")
