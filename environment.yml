@@ -1,0 +1,47 @@
+# micromamba create -f environment.yml && micromamba run -n cdmirt cdmirt regenerate --quick
+name: cdmirt
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - charset-normalizer
+  - cloudpickle
+  - filelock
+  - ipykernel
+  - ipython
+  - ipywidgets>=8
+  - jinja2
+  - joblib>=1.4
+  - jupyter_client>=8.10
+  - jupytext
+  - markdown-it-py
+  - matplotlib-base>=3.9
+  - nbclient
+  - nbconvert-core
+  - nbformat
+  - numba>=0.61
+  - numpy>=2
+  - openpyxl
+  - pandas>=3
+  - papermill>=2.7
+  - pillow
+  - pooch
+  - python-calamine
+  - pyyaml
+  - rdata
+  - scipy>=1.15
+  - seaborn>=0.13
+  - statsmodels
+  - threadpoolctl
+  - tqdm
+  # to open the notebooks and run the tests
+  - jupyterlab>=4
+  - hatchling
+  - hypothesis
+  - pytest
+  - distributed
+  - pyreadstat
+  - pip
+  - pip:
+      - -e .
