@@ -1,0 +1,1 @@
+"""Binary skills: the G-DINA family and the FOHM, on one latent-class engine."""

@@ -1,0 +1,212 @@
+"""A latent-class fit as a function of its free parameters, for standard errors and M2.
+
+The coordinates are chosen so that every bound is a bound on one of them: an item's probabilities by
+group, or for an additive item its lowest and highest value and all its effects but the largest; and
+the latent probabilities, less the largest of each distribution.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cdmirt.data.errors import InputError
+from cdmirt.data.responses import Responses
+from cdmirt.kernels.class_items import BOUND
+from cdmirt.models.classes.base import ClassModel
+from cdmirt.models.classes.evidence import Evidence
+from cdmirt.models.classes.layout import (
+    LINKS,
+    Integers,
+    Layout,
+    allowed_moves,
+    inverse_link,
+    link,
+    padded,
+    pattern_labels,
+    patterns,
+)
+from cdmirt.models.model import Floats
+
+MAX_SKILLS = 10
+MAX_NODE_CELLS = 2**24  # paths times times times items
+EMPTY = 0.05  # a latent probability that fewer persons than this are expected to use is at 0
+_TIE = 1e-7
+
+
+def item_table(layout: Layout, success: Floats) -> dict[str, Floats]:
+    """The customary parameters, each (items,), and NaN for an item that does not have one."""
+    first, q, rule = layout.first, layout.blueprint.q, layout.rule
+    table = {"guess": success[first[:-1]], "slip": 1 - success[first[1:] - 1]}
+    if rule in LINKS:
+        eta = link(success, rule)
+        alone = first[:-1, None] + q * (1 << (layout.required[:, None] - q.cumsum(axis=1)))
+        effects = np.where(q, eta[alone] - eta[first[:-1], None], np.nan)
+        if rule == "log":
+            table["baseline"], prefix, effects = 1 - table["slip"], "penalty", np.exp(-effects)
+        else:
+            table["intercept"], prefix = eta[first[:-1]], "effect"
+        table |= {
+            f"{prefix}_{s}": e for s, e in zip(layout.blueprint.skills, effects.T, strict=True)
+        }
+    elif rule == "saturated":
+        for bits in np.unique(layout.bits).tolist():
+            for number, label in enumerate(pattern_labels(bits)):
+                p = success.take(first[:-1] + number, mode="clip")
+                table[f"P({label})"] = np.where(layout.bits == bits, p, np.nan)
+    return table
+
+
+def at_bound(success: Floats) -> NDArray[np.bool_]:
+    return abs(success - 0.5) > 0.5 - 1.5 * BOUND
+
+
+def tied(layout: Layout, success: Floats) -> NDArray[np.bool_]:
+    """(groups,): as likely to succeed as a group that differs by one skill."""
+    start, found = layout.first[layout.item_of], np.zeros(layout.groups, bool)
+    number = np.arange(layout.groups) - start
+    for bit in range(layout.bits.max()):
+        other = success.take(start + (number ^ 1 << bit), mode="clip")
+        found |= (bit < layout.bits[layout.item_of]) & (abs(success - other) < _TIE)
+    return found
+
+
+class ClassLikelihood:
+    """See `cdmirt.models.result.Likelihood`."""
+
+    def __init__(self, model: ClassModel, data: Responses, monotone: bool) -> None:
+        from scipy import sparse
+
+        layout = model.layout
+        self._layout, self._data = layout, data
+        if layout.skills > MAX_SKILLS:
+            raise InputError(
+                f"Standard errors and fit statistics take at most {MAX_SKILLS} binary skills; "
+                f"the Q-matrix has {layout.skills}."
+            )
+        values = model.values
+        self._theta = layout.pack(values.success, values.initial, values.transition)
+        designs, items, held = zip(*self._item_coordinates(values.success, monotone), strict=True)
+        # An item that nobody answered keeps its values, and has no coordinates.
+        answered = data.observed.any(axis=(0, 1))
+        kept = np.repeat(answered, layout.item_parameters)
+        self._design = sparse.block_diag(designs, "csc")[:, kept].tocsr()
+        self._offset = np.where(answered[layout.item_of], 0, link(values.success, layout.rule))
+
+        classes = layout.class_group.shape[1]
+        latent = self._theta[2 * layout.groups :].reshape(-1, padded(classes))
+        free = np.zeros(latent.shape, bool)
+        free[0, :classes] = True
+        if layout.times > 1:
+            free[1 : classes + 1, :classes] = allowed_moves(layout.skills)
+        self._rows = np.flatnonzero(free.any(axis=1))
+        self._largest = latent.argmax(axis=1)
+        free[np.arange(len(free)), self._largest] = False
+        self._free = free
+        counts = self._evidence.expect(self._theta, layout.class_group, layout.groups)[1]
+        empty = counts[2 * layout.groups :].reshape(latent.shape) < EMPTY
+        self.estimates = np.concatenate([np.concatenate(items)[kept], latent[free]])
+        self.on_boundary = np.concatenate([np.concatenate(held)[kept], empty[free]])
+
+    def _item_coordinates(
+        self, success: Floats, monotone: bool
+    ) -> list[tuple[Floats, Floats, NDArray[np.bool_]]]:
+        """Per item: the map from coordinates to the link scale, their values, and which are held."""
+        layout, found = self._layout, []
+        eta, bound = link(success, layout.rule), at_bound(success)
+        ties = tied(layout, success) & monotone
+        for j, bits in enumerate(layout.bits.tolist()):
+            own = slice(layout.first[j], layout.first[j + 1])
+            if layout.rule not in LINKS or bits == 1:
+                found.append((np.eye(2**bits), eta[own], bound[own] | ties[own]))
+                continue
+            design = np.column_stack([np.ones(2**bits), patterns(bits)])
+            places = 1 << np.arange(bits)[::-1]
+            effects = eta[own][places] - eta[own][0]
+            ends = [places @ (effects < 0), places @ (effects >= 0)]
+            lesser = np.argsort(abs(effects))[:-1]
+            basis = np.vstack([design[ends], np.eye(bits + 1)[1 + lesser]])
+            flat = (abs(effects) < _TIE) & monotone
+            held = np.concatenate([bound[own][ends] | flat.all(), flat[lesser]])
+            x = np.concatenate([eta[own][ends], effects[lesser]])
+            found.append((design @ np.linalg.inv(basis), x, held))
+        return found
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(self._data.y, self._layout.class_group.shape[1], pooled=True)
+
+    def _probabilities(self, x: Floats) -> tuple[Floats, Floats]:
+        """Success by group, and the latent rows: initial, then transitions."""
+        split = self._design.shape[1]
+        latent = np.zeros(self._free.shape)
+        latent[self._free] = x[split:]
+        latent[self._rows, self._largest[self._rows]] = 1 - latent[self._rows].sum(axis=1)
+        return inverse_link(self._design @ x[:split] + self._offset, self._layout.rule), latent
+
+    def _unpacked(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        p, latent = self._probabilities(x)
+        return self._layout.unpack(np.concatenate([1 - p, p, latent.ravel()]))
+
+    def gradient(self, x: Floats) -> Floats:
+        layout = self._layout
+        p, latent = self._probabilities(x)
+        theta = np.concatenate([1 - p, p, latent.ravel()])
+        theta[2 * layout.groups :][np.flatnonzero(self._free & (latent < 1e-30))] = 1e-30
+        counts = self._evidence.expect(theta, layout.class_group, layout.groups)[1]
+        slope = np.divide(counts, theta, out=np.zeros_like(theta), where=theta != 0)
+        wrong, right, rows = np.split(slope, [layout.groups, 2 * layout.groups])
+        rate = {"logit": p * (1 - p), "log": p}.get(layout.rule, 1.0)
+        rows = rows.reshape(latent.shape)
+        rows -= np.take_along_axis(rows, self._largest[:, None], axis=1)
+        return np.concatenate([((right - wrong) * rate) @ self._design, rows[self._free]])
+
+    @cached_property
+    def _paths(self) -> Integers:
+        """(paths, times): every sequence of classes that loses no skill."""
+        layout = self._layout
+        if layout.times == 1:
+            return np.arange(layout.class_group.shape[1])[:, None]
+        count = (layout.times + 1) ** layout.skills
+        if count * layout.times * len(layout.bits) > MAX_NODE_CELLS:
+            raise InputError(
+                f"Fit statistics for the FOHM take at most {MAX_NODE_CELLS:,} paths x times x "
+                f"items; this has {count:,} x {layout.times} x {len(layout.bits)}. Use fewer times."
+            )
+        learnt_at = np.indices([layout.times + 1] * layout.skills).reshape(layout.skills, -1).T
+        mastered = learnt_at[:, None, :] <= np.arange(layout.times)[:, None]
+        return mastered @ (1 << np.arange(layout.skills)[::-1])
+
+    def nodes(self, x: Floats) -> tuple[Floats, Floats]:
+        p, latent = self._probabilities(x)
+        paths = self._paths
+        weights = latent[0, paths[:, 0]] * latent[1 + paths[:, :-1], paths[:, 1:]].prod(axis=1)
+        return p[self._layout.class_group.T][paths].reshape(len(paths), -1), weights
+
+    def _reported(self, x: Floats) -> tuple[dict[str, Floats], Floats]:
+        layout = self._layout
+        success, initial, transition = self._unpacked(x)
+        table = item_table(layout, success)
+        parts = [np.column_stack(list(table.values())).ravel(), initial]
+        if layout.times > 1:
+            parts.append(transition[allowed_moves(layout.skills)])
+        return table, np.concatenate(parts)
+
+    @cached_property
+    def _index(self) -> tuple[pd.Index, NDArray[np.bool_]]:
+        layout, labels = self._layout, pattern_labels(self._layout.skills)
+        table, values = self._reported(self.estimates)
+        names = [(item, column) for item in layout.blueprint.items for column in table]
+        names += [("class" if layout.times == 1 else "initial", label) for label in labels]
+        if layout.times > 1:
+            moves = np.argwhere(allowed_moves(layout.skills))
+            names += [("transition", f"{labels[a]} to {labels[b]}") for a, b in moves]
+        exists = ~np.isnan(values)
+        return pd.MultiIndex.from_tuples(names, names=["term", "parameter"])[exists], exists
+
+    def reported(self, x: Floats) -> pd.Series:
+        index, exists = self._index
+        return pd.Series(self._reported(x)[1][exists], index)
