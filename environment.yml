@@ -27,7 +27,7 @@ dependencies:
   - papermill>=2.7
   - pillow
   - pooch
-  - python-calamine
+  - pyreadstat
   - pyyaml
   - rdata
   - scipy>=1.15
@@ -41,7 +41,7 @@ dependencies:
   - hypothesis
   - pytest
   - distributed
-  - pyreadstat
+  - python-calamine
   - pip
   - pip:
       - -e .
