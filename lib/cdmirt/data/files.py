@@ -1,5 +1,6 @@
 """From a file to a frame of its cells, through the library for its format."""
 
+import codecs
 import csv
 import io
 import re
@@ -15,12 +16,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import union_categoricals
 
 from cdmirt.data.cells import is_binary, key, text
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
 
-CODE_PAGES = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932"]
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be"]
+# A file of digits and a few names gives too little text to tell similar code pages apart.
+_CODE_PAGES = ["cp1252", "cp1251", "cp932"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,7 @@ class Sheet:
     notes: tuple[str, ...] = ()
 
 
-def open_file(path: Path, for_q: bool) -> Sheet:
+def open_file(path: Path, for_q: bool, encoding: str | None) -> Sheet:
     """The table in a file. `book.xlsx#name` picks a sheet, and `file.rda#name` an object."""
     part = None
     if not path.exists() and "#" in path.name:
@@ -54,7 +58,9 @@ def open_file(path: Path, for_q: bool) -> Sheet:
                 return _choose(dict(_other_workbook(path)), path, part, for_q)
             if suffix in (".rds", ".rda", ".rdata"):
                 return _choose(dict(_r_objects(path)), path, part, for_q)
-            return _labelled(path) if suffix in (".sav", ".zsav", ".dta") else _delimited(path)
+            if suffix in (".sav", ".zsav", ".dta"):
+                return _labelled(path)
+            return _delimited(path, encoding)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -64,57 +70,69 @@ def open_file(path: Path, for_q: bool) -> Sheet:
         ) from error
 
 
-def _delimited(path: Path) -> Sheet:
+def _delimited(path: Path, encoding: str | None) -> Sheet:
     from charset_normalizer import from_path
 
-    decoded = from_path(path, cp_isolation=CODE_PAGES, threshold=1.0).best()
+    candidates = _UNICODE + ([codecs.lookup(encoding).name] if encoding else _CODE_PAGES)
+    decoded = from_path(path, cp_isolation=candidates, threshold=10).best()
     if decoded is None or b"\0\0" in (content := decoded.output())[:1000]:
-        raise ValueError("it is not text")
+        raise ValueError("it is not text, or needs `encoding`")
     notes = []
-    if decoded.encoding.startswith("cp"):
+    if decoded.encoding in _CODE_PAGES and not encoding:
         notes.append(
-            f"{path.name} was decoded as {decoded.encoding}; if names look wrong, save it as UTF-8."
+            f"{path.name} was decoded as {decoded.encoding}. If names look wrong, give its "
+            "`encoding` (--encoding), or save it as UTF-8."
         )
     del decoded
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\0", b"")
     separator = _separator(content)
     if separator == " ":
         content = content.replace(b"\t", b" ")
-    widths = np.fromiter(_widths(content, separator), np.int64)
+    widths = np.fromiter(map(len, _records(content, separator)), np.int64)
     if not widths.any():
         raise InputError(f"{path.name} is empty. Export it again.")
     check_size(widths.max(), "columns", path.name)
     check_size(widths.max() * len(widths), "cells", path.name)
-    cells = pd.read_csv(
+    chunks = pd.read_csv(
         io.BytesIO(content),
         sep=separator,
         names=range(widths.max() + 1),  # one more, for the field that trailing spaces open
-        dtype="category",
+        dtype=object,  # "category" would read 007 as 7
         na_filter=False,
         skipinitialspace=True,
         skip_blank_lines=False,
-    ).iloc[:, :-1]
+        low_memory=False,
+        chunksize=max(1000, 500_000 // int(widths.max())),
+    )
+    parts = [[_coded(chunk[j]) for j in range(widths.max())] for chunk in chunks]
+    cells = pd.DataFrame(dict(enumerate(map(union_categoricals, zip(*parts, strict=True)))))
     cells.index += 1
     return Sheet(cells[widths > 0], True, widths[widths > 0], notes=tuple(notes))
 
 
-def _widths(content: bytes, separator: str) -> Iterator[int]:
-    """The number of fields in each record. pandas pads short ones, which would hide a slip."""
+def _coded(column: pd.Series) -> pd.Categorical:
+    codes, levels = pd.factorize(column)
+    return pd.Categorical.from_codes(codes, levels, validate=False)
+
+
+def _records(content: bytes, separator: str) -> Iterator[list[str]]:
+    """Each line's own fields. pandas pads short lines, which would hide a slip."""
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     trimmed = (line.strip(" \n") for line in lines)
-    return map(len, csv.reader(trimmed, delimiter=separator, skipinitialspace=True))
+    return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
 
 
 def _separator(content: bytes) -> str:
     """The separator that splits most of the first lines alike. Commas may be decimal ones."""
 
     def agreement(separator: str) -> int:
-        widths = [width for width in islice(_widths(content, separator), 100) if width]
+        widths = [len(fields) for fields in islice(_records(content, separator), 100) if fields]
         split = Counter(width for width in widths if width > 1)
         return max(split.values()) if 2 * split.total() > len(widths) else 0
 
     best = max("\t;|,", key=agreement)
-    return best if agreement(best) else " "
+    spaced_scores = best == "\t" and re.search(rb"\s[01.] +[01.]\s", content[:10_000])
+    return best if agreement(best) and not spaced_scores else " "
 
 
 def _workbook(path: Path) -> Iterator[tuple[str, Sheet]]:

@@ -25,9 +25,9 @@ class QMatrix:
     notes: tuple[str, ...]
 
 
-def read_q(source: Source) -> QMatrix:
+def read_q(source: Source, encoding: str | None) -> QMatrix:
     """Read and check a Q-matrix, with or without names."""
-    table = read_table(source, "The Q-matrix", ITEM_WORDS, for_q=True)
+    table = read_table(source, "`q_matrix`", ITEM_WORDS, encoding, for_q=True)
     if table.grid:
         table.drop_rows(table.blank_rows())
         if not table.named:
@@ -65,7 +65,7 @@ def _is_skill(column: Column) -> bool:
         return False
     if all(is_binary(level) or key(level) in ABSENT for level in column.levels):
         return word(column.name) not in ITEM_WORDS[:4]
-    if column.all_distinct or word(column.name) in ITEM_WORDS:
+    if word(column.name) in ITEM_WORDS or column.all_distinct:
         return False
     if 2 * len(column.levels) > max(len(column.values), 8):
         return False

@@ -3,21 +3,21 @@
 import math
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cdmirt.data.cells import ABSENT, is_binary, key, labels, number, word
+from cdmirt.data.cells import ABSENT, is_binary, key, number, word
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
 from cdmirt.data.matching import match_columns, match_labels
 from cdmirt.data.qmatrix import QMatrix, read_q
 from cdmirt.data.responses import MISSING, Blueprint, Responses
+from cdmirt.data.rows import place_rows, unnamed_person
 from cdmirt.data.table import Column, Source, Table, read_table
-from cdmirt.data.times import Times, order_times
 
 _PEOPLE = ("person", "student", "subject", "participant", "examinee", "respondent", "pupil", "user")
 # The column names that need no option, the most telling first.
@@ -27,7 +27,6 @@ ROLES = {
     "item": ("item", "itemid", "itemname", "question"),
     "response": ("resp", "response", "correct", "score"),
 }
-_INVALID = -2
 
 
 def read(
@@ -40,18 +39,20 @@ def read(
     item: Hashable | None = None,
     response: Hashable | None = None,
     missing: Iterable[object] | float = (),
+    encoding: str | None = None,
 ) -> Responses:
     """Read right-or-wrong responses and their Q-matrix from files, DataFrames or arrays.
 
     The responses have a row per person, per person and time, or per response. `person`, `time`,
     `form`, `item` and `response` name columns; the usual names are found without them.
     `time_order` lists the times from first to last, and `missing` gives codes for no response
-    other than blank, NA and a full stop. The result's `notes` say what was set aside.
+    other than blank, NA and a full stop. `encoding` names the code page of a text file that is
+    not Unicode, should the guess be wrong. The result's `notes` say what was set aside.
     """
-    q = read_q(q_matrix)
+    q = read_q(q_matrix, encoding)
     given = {"person": person, "time": time, "form": form, "item": item, "response": response}
     words = {word(name) for name in (*(q.items or ()), *given.values())}.union(*ROLES.values())
-    table = read_table(responses, "The response table", words - {""})
+    table = read_table(responses, "`responses`", words - {""}, encoding)
     roles = _find_roles(table, given, q)
     free = [column for column in table.columns if column not in roles.values()]
     long = "item" in roles
@@ -64,7 +65,7 @@ def read(
         names = listing((column.name for column in aside), 40)
         table.notes.append(f"Columns of {table.source} set aside, as not items: {names}.")
 
-    rows = _place_rows(table, roles, time_order)
+    rows = place_rows(table, roles, time_order)
     codes = _missing_codes(missing)
     shape = (len(rows.persons), len(rows.times.labels), len(q.q))
     check_size(math.prod(shape), "cells", f"{table.source}, as persons by times by items,")
@@ -120,12 +121,12 @@ def _settle_person(table: Table, roles: dict[str, Column], aside: list[Column]) 
                 roles["person"] = first
                 aside.remove(first)
                 table.notes.append(f"The column {first.name} was taken to identify persons.")
-        elif not table.named and any(len(column.levels) > 12 for column in aside[:1]):
-            raise _unnamed_person(table)
+        elif not table.named and any(_keys(*pair) for pair in combinations(aside[:4], 2)):
+            raise unnamed_person(table)
     if "person" in roles:
         table.drop_rows(blank)
     elif "item" in roles:
-        raise _unnamed_person(table)
+        raise unnamed_person(table)
     elif table.grid:
         # Without labels, only its place identifies a person, so a blank row keeps its place.
         trailing = np.logical_and.accumulate(blank[::-1])[::-1]
@@ -140,16 +141,21 @@ def _could_be_ids(values: pd.Categorical) -> bool:
     return not measured and "" not in texts and len(pd.unique(values.codes)) == len(values)
 
 
+def _pairs(first: Column, second: Column) -> int:
+    """The number of different pairs of values."""
+    codes = first.values.codes.astype(np.int64) * len(second.values.categories)
+    return len(pd.unique(codes + second.values.codes))
+
+
+def _keys(first: Column, second: Column) -> bool:
+    """Whether two columns tell the rows apart only together, as a person and a time do."""
+    alone = first.all_distinct or second.all_distinct
+    return not alone and _pairs(first, second) == len(first.values)
+
+
 def _numeric(column: Column) -> bool:
     """A number that is not the first column could as well be a total score."""
     return all(cell.isdigit() and cell[0] != "0" for cell in column.levels[:100])
-
-
-def _unnamed_person(table: Table) -> InputError:
-    return InputError(
-        f"{table.source} seems to have several rows for each person. Say which of its columns "
-        f"({listing(table.names)}) is `person` (--person), and which `time` (--time), if any."
-    )
 
 
 def _drop_time_without_repeats(table: Table, roles: dict[str, Column], aside: list[Column]) -> None:
@@ -158,9 +164,7 @@ def _drop_time_without_repeats(table: Table, roles: dict[str, Column], aside: li
     if time is None or len(time.levels) == 1:
         return
     if "person" in roles:
-        person = roles["person"].values
-        pairs = person.codes.astype(np.int64) * len(time.levels) + time.values.codes
-        repeats = len(pd.unique(pairs)) > len(person.categories)
+        repeats = _pairs(roles["person"], time) > len(roles["person"].levels)
     else:
         repeats = 2 * len(time.levels) <= len(table.rows) and len(time.levels) <= 12
     if not repeats:
@@ -169,111 +173,6 @@ def _drop_time_without_repeats(table: Table, roles: dict[str, Column], aside: li
             f"No person has two values of {time.name}, so all rows were read as one occasion. "
             "Name it as `time` if it does hold occasions."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class _Rows:
-    """Whose each row of a table is, and when."""
-
-    table: Table
-    persons: NDArray[Any]
-    who: NDArray[np.int64]
-    times: Times
-
-    @property
-    def slots(self) -> NDArray[np.int64]:
-        return self.who * len(self.times.labels) + self.times.positions
-
-    def describe(self, row: int) -> str:
-        time = self.times.labels[self.times.positions[row]]
-        when = f" at time {time}" if len(self.times.labels) > 1 else ""
-        return f"person {self.persons[self.who[row]]}{when}"
-
-    def refuse_repeats(
-        self, item: Column | None = None, which: NDArray[np.int64] | int = 0, items: int = 1
-    ) -> None:
-        cells = self.slots * items + which
-        seen = np.zeros(cells.max() + 1, bool)
-        seen[cells] = True
-        if seen.sum() == len(cells):
-            return
-        again = int(pd.Index(cells).duplicated().argmax())
-        numbers = self.table.rows[cells == cells[again]]
-        what = "" if item is None else f" for item {item.values[again]}"
-        remedy = ", or name the column of occasions as `time` (--time)"
-        raise InputError(
-            f"{self.table.source}, rows {listing(numbers)}: {self.describe(again)} is repeated"
-            f"{what}. Keep one row{remedy if len(self.times.labels) == 1 else ''}."
-        )
-
-    def scores(
-        self, column: Column, codes: set[object], item: Column | None = None
-    ) -> NDArray[np.int8]:
-        """A column's cells as 1, 0 or MISSING."""
-
-        def score(cell: str) -> int:
-            if key(cell) in codes or number(cell) in codes:
-                return MISSING
-            return int(number(cell)) if is_binary(cell) else _INVALID
-
-        scores = column.each(map(score, column.levels), np.int8)
-        if scores.min() > _INVALID:
-            return scores
-        row = int(scores.argmin())
-        cell, name = column.values[row], column.name if item is None else item.values[row]
-        values = {number(level) for level in column.levels if score(level) != MISSING}
-        if values == {1, 2} or values == {2}:
-            remedy = "If the scoring is 1/2, recode wrong as 0 and right as 1."
-        elif 0 < number(cell) < 7:
-            remedy = "Partial credit and ratings are not modelled: recode each item as 0 or 1."
-        else:
-            remedy = "Otherwise score it as 0 or 1."
-        raise InputError(
-            f"{self.table.source}, row {self.table.rows[row]}: {self.describe(row)} has {cell!r} "
-            f"for item {name}, where 0 or 1 is expected. If that is a code for no response, "
-            f"declare it in `missing` (--missing). {remedy} Remove rows that are not data, "
-            "such as totals."
-        )
-
-    def forms(self, column: Column) -> NDArray[Any]:
-        codes = np.full(len(self.persons) * len(self.times.labels), -1)
-        codes[self.slots] = column.values.codes
-        for row in np.flatnonzero(codes[self.slots] != column.values.codes)[:1]:
-            raise InputError(
-                f"{self.table.source}, row {self.table.rows[row]}: {self.describe(row)} has two "
-                "forms. Give each person one form at each time."
-            )
-        return np.array([*column.levels, ""])[codes].reshape(len(self.persons), -1)
-
-
-def _place_rows(table: Table, roles: dict[str, Column], order: Sequence[Hashable] | None) -> _Rows:
-    for role in roles.keys() & {"person", "time", "item"}:
-        column = roles[role]
-        absent = ABSENT if role == "time" else {""}  # NA may be someone's initials
-        empty = column.each((cell.lower() in absent for cell in column.levels), bool)
-        if empty.any():
-            raise InputError(
-                f"{table.source}, row {table.rows[empty.argmax()]}: the {role} is missing in the "
-                f"column {column.name}. Fill it in, or remove the row."
-            )
-    count = len(table.rows)
-    if isinstance(order, str):
-        raise InputError(f"`time_order` must be a list of times, not the text {order!r}.")
-    if "time" in roles:
-        times = order_times(roles["time"], order, table.source)
-    elif order is None:
-        times = Times(np.zeros(count, np.int64), (1,), (1.0,))
-    else:
-        raise InputError(
-            f"`time_order` needs a time column. Name one of {listing(table.names)} as `time`."
-        )
-    if "person" not in roles:
-        if len(times.labels) > 1:
-            raise _unnamed_person(table)
-        return _Rows(table, np.arange(1, count + 1), np.arange(count), times)
-    person = roles["person"]
-    persons = np.array(person.levels, object) if person.typed_as_text else labels(person.levels)
-    return _Rows(table, persons, person.values.codes.astype(np.int64), times)
 
 
 def _missing_codes(missing: Iterable[object] | float) -> set[object]:

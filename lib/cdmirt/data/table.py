@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.data.files import Sheet, open_file
 from cdmirt.data.limits import check_size
 
-Source = str | PathLike[str] | pd.DataFrame | ArrayLike
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame | ArrayLike
 
 
 @dataclass(eq=False)
@@ -90,11 +90,13 @@ class Table:
         return found[0]
 
 
-def read_table(source: Source, what: str, words: Collection[str], for_q: bool = False) -> Table:
+def read_table(
+    source: Source, what: str, words: Collection[str], encoding: str | None, for_q: bool = False
+) -> Table:
     """`what` names a source that is no file, and `words` are names that mark its header row."""
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
-        sheet, what = open_file(path, for_q), path.name
+        sheet, what = open_file(path, for_q, encoding), path.name
     else:
         sheet = Sheet(source)
     cells = sheet.cells if isinstance(sheet.cells, pd.DataFrame) else _frame(sheet.cells, what)
@@ -134,7 +136,7 @@ def _from_frame(cells: pd.DataFrame, sheet: Sheet, what: str) -> Table:
     series = [cells.iloc[:, j] for j in range(len(names))]
     names = names if named else _numbered(len(names))
     index = cells.index
-    counts_rows = index.equals(pd.RangeIndex(len(index)))
+    counts_rows = any(index.equals(pd.RangeIndex(n, n + len(index))) for n in (0, 1))
     if any(index.names) or (index.nlevels == 1 and index.is_unique and not counts_rows):
         for level in reversed(range(index.nlevels)):
             if index.names[level] not in cells.columns:
@@ -192,7 +194,9 @@ def _header_row(top: list[list[str]], width: int, words: Collection[str]) -> int
             # Items or skills may be called 1, 2, 3: unlike scores, such names never repeat.
             numbers = sorted(x for x in map(number, filled) if not math.isnan(x))
             counting = len(numbers) > 2 and (len(numbers) > 4 or set(np.diff(numbers)) == {1})
-            if distinct == len(filled) and (counting or (known and not scores)):
+            below = [later[0] for later in top[position + 1 :]]
+            corner = not row[0] and len(set(below) - {""}) == len(below) > 2  # above row names
+            if distinct == len(filled) and (counting or ((known or corner) and not scores)):
                 scores[position] = (known, distinct)
             break
     return max(scores, key=lambda position: scores[position], default=None)
@@ -203,7 +207,7 @@ def _check_widths(table: Table, widths: NDArray[np.int64], header_width: int) ->
     filled = ~table.blank_rows()
     if not filled.any():
         return
-    usual = np.bincount(widths[filled]).argmax()
+    usual = int(np.bincount(widths[filled]).argmax())
     if table.named and usual == header_width + 1 and table.columns[usual - 1].levels != [""]:
         # R's write.table gives its row names no heading.
         if not table.columns[0].all_distinct:

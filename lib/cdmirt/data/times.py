@@ -105,8 +105,9 @@ def _counted(texts: list[str]) -> list[Reading]:
     parts = [re.fullmatch(r"(\D*)(\d+(?:\.\d+)?)(\D*)", key(t)) for t in texts]
     found = [part for part in parts if part]
     frames = {(word(part[1]), word(part[3]).removesuffix("s")) for part in found}
-    # In "day -7" the dash is a sign, and in "T-2" it may be one.
-    signed = any(part[1].endswith("-") for part in found) and len({p[1] for p in found}) > 1
+    # "day -7" and "7 days before" count backwards, and so may "T-1" beside "T0".
+    dashed = {part[1].endswith("-") for part in found}
+    signed = len(dashed) > 1 or any(re.search(r" -\d|before|ago|prior|pre", key(t)) for t in texts)
     if len(found) < len(texts) or len(frames) > 1 or signed:
         return []
     return [{t: (float(part[2]), t) for t, part in zip(texts, found, strict=True)}]
