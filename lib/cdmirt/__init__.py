@@ -4,23 +4,26 @@ from cdmirt.data import datasets
 from cdmirt.data.errors import DataUnavailable, InputError
 from cdmirt.data.reader import read
 from cdmirt.data.responses import Responses
+from cdmirt.evaluate import compare
 from cdmirt.models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.irt.parameters import Prior
 from cdmirt.models.irt.separate import SeparateCalibration
+from cdmirt.models.storage import load, save
+from cdmirt.studies.robustness import robustness
 
-__all__ = [
+__all__ = ["robustness", 
     "ACDM",
     "DINA",
     "DINO",
     "FOHM",
     "GDINA",
     "LLM",
-    "RRUM",
     "M2PL",
     "M3PL",
+    "RRUM",
     "DataUnavailable",
     "InputError",
     "JointCalibration",
@@ -29,6 +32,9 @@ __all__ = [
     "Rasch",
     "Responses",
     "SeparateCalibration",
+    "compare",
     "datasets",
+    "load",
     "read",
+    "save",
 ]

@@ -1,1 +1,17 @@
 """Comparing fitted models, and their recovery of a known truth."""
+
+from cdmirt.evaluate.comparison import compare, one_skill, vuong
+from cdmirt.evaluate.mastery import classification_accuracy, suggest_q
+from cdmirt.evaluate.recovery import pccr, sccr
+from cdmirt.evaluate.subscores import added_value
+
+__all__ = [
+    "added_value",
+    "classification_accuracy",
+    "compare",
+    "one_skill",
+    "pccr",
+    "sccr",
+    "suggest_q",
+    "vuong",
+]

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
+from cdmirt.inference.m2 import M2
+from cdmirt.models import diagnostics
 from cdmirt.models.model import Floats, Model, Posterior
 from cdmirt.models.summary import Summary
 
@@ -147,6 +149,43 @@ class Fit(ABC, Generic[M]):
         scored = self.data if data is None else data.aligned_to(blueprint)
         growth, sd, p_growth = self._change(first, last, scored)
         return self._tidy(data, growth=growth, sd=sd, p_growth=p_growth)
+
+    def standard_errors(self, level: float = 0.95) -> pd.DataFrame:
+        """Estimate, se, a Wald interval (low, high) and boundary, by term and parameter.
+
+        There is no standard error on a boundary, or where the likelihood is flat.
+        """
+        return diagnostics.with_intervals(self._standard_errors, level)
+
+    @cached_property
+    def _standard_errors(self) -> pd.DataFrame:
+        return diagnostics.standard_errors(self)
+
+    def m2(self) -> M2:
+        """The M2 test of absolute fit, with RMSEA, its 90% interval and SRMSR."""
+        return self._m2
+
+    @cached_property
+    def _m2(self) -> M2:
+        return diagnostics.m2(self)
+
+    def item_fit(self, adjust: str = "holm") -> pd.DataFrame:
+        """Observed against expected right answers, in groups of scores on the other items.
+
+        By item: n, statistic, df, pvalue, rmsd and p_adjusted, by a method of statsmodels.
+        """
+        return diagnostics.item_fit(self, adjust)
+
+    def pair_fit(self, adjust: str = "holm") -> pd.DataFrame:
+        """Each pair's observed and expected correlation, with a test of its log odds ratio.
+
+        Tidy: (time_1,) item_1, (time_2,) item_2, n, observed, expected, z, pvalue, p_adjusted.
+        """
+        return diagnostics.pair_fit(self, adjust)
+
+    def reliability(self) -> pd.DataFrame:
+        """The share of each skill's variance that its scores recover. Tidy: (time,) skill."""
+        return diagnostics.reliability(self)
 
     def summary(self) -> Summary:
         """The fit at a glance, for a terminal or Jupyter."""

@@ -1,0 +1,50 @@
+"""How well classifications recover a known truth.
+
+Masteries are 0 or 1: arrays of (persons, skills) or (persons, times, skills), or tidy tables from
+`fit.classify()`, whose persons must be in the order of the other argument.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from cdmirt.data.errors import InputError
+from cdmirt.models.model import Floats
+
+Masteries = pd.DataFrame | ArrayLike
+
+
+def sccr(estimated: Masteries, true: Masteries) -> Floats:
+    """The subskill correct classification rate of each skill. Their mean is the overall SCCR."""
+    agree = _agreement(estimated, true)
+    return agree.reshape(-1, agree.shape[-1]).mean(axis=0)
+
+
+def pccr(estimated: Masteries, true: Masteries) -> float:
+    """The pattern correct classification rate: how often all skills are right at once."""
+    return float(_agreement(estimated, true).all(axis=-1).mean())
+
+
+def _agreement(estimated: Masteries, true: Masteries) -> NDArray[np.bool_]:
+    first, second = _as_array(estimated), _as_array(true)
+    if first.shape != second.shape or first.ndim < 2 or not first.size:
+        raise InputError(
+            "Estimated and true masteries must both be persons by skills, "
+            f"but their shapes are {first.shape} and {second.shape}."
+        )
+    return first == second
+
+
+def _as_array(masteries: Masteries) -> NDArray[Any]:
+    values = np.asarray(masteries)
+    if isinstance(masteries, pd.DataFrame) and {"person", "skill", "mastery"} <= {*masteries}:
+        keys = [
+            masteries[key].factorize() for key in ("person", "time", "skill") if key in masteries
+        ]
+        values = np.full([len(labels) for _, labels in keys], np.nan)
+        values[tuple(codes for codes, _ in keys)] = masteries["mastery"]
+    if not ((values == 0) | (values == 1)).all():
+        raise InputError("Every mastery must be 0 or 1. Cut continuous skills first: `theta > 0`.")
+    return values

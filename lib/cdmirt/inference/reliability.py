@@ -1,0 +1,47 @@
+"""How much of a skill its score recovers."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cdmirt.inference.mixture import Floats
+
+
+def empirical_reliability(mean: Floats, sd: Floats) -> float:
+    """The share of a skill's variance that lies between the persons' posterior means."""
+    return float(mean.var() / (mean.var() + np.mean(sd**2))) if len(mean) else np.nan
+
+
+def prmse(y: NDArray[Any], q: NDArray[Any]) -> pd.DataFrame:
+    """Haberman (2008): how well the subscore, the total and both predict a true subscore.
+
+    A subscore is the sum over the items that need the skill, and its reliability is Cronbach's
+    alpha. With missing responses, the figures are for a test of the average length taken.
+    """
+    seen = y[(y >= 0).any(axis=1)] >= 0
+    right = y[(y >= 0).any(axis=1)] == 1
+    z = (right - right.sum(axis=0) / seen.sum(axis=0).clip(1)) * seen
+    parts = np.c_[q, 1 - q].astype(float)  # each skill's items, then all its other items
+    count, total, squares = seen @ parts, z @ parts, z**2 @ parts
+    length = count.sum(axis=0) / max(len(z), 1)
+    inner, outer = np.split(np.arange(parts.shape[1]), 2)
+
+    def average(products: Floats, counts: Floats) -> Floats:
+        return products.sum(axis=0) / counts.sum(axis=0).clip(1)
+
+    covariance = average(total**2 - squares, count * (count - 1))  # of two items of a part
+    variance = length * average(squares, count) + length * (length - 1) * covariance
+    across = average(total[:, inner] * total[:, outer], count[:, inner] * count[:, outer])
+    across *= length[inner] * length[outer]
+    true = (length**2 * covariance)[inner]
+    true = np.where(true > 1e-12, true, np.nan)  # one item, or items that do not agree
+    own, rest = variance[inner], variance[outer]
+    alpha = true / own
+    by_total = (true + across) ** 2 / (true * (own + 2 * across + rest))
+    unexplained = rest - across**2 / np.where(own > 0, own, np.nan)
+    gain = (across * (1 - alpha)) ** 2 / (true * np.where(unexplained > 0, unexplained, np.inf))
+    # Alpha is a lower bound, so the ratios that divide by it can pass 1.
+    table = {"subscore": alpha, "total": by_total, "both": alpha + gain}
+    return pd.DataFrame(table).clip(upper=1).add_prefix("prmse_")
