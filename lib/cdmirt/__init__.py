@@ -1,5 +1,6 @@
 """Are the skills that a test measures binary or continuous, and what does the wrong guess cost?"""
 
+from cdmirt import plots
 from cdmirt.data import datasets
 from cdmirt.data.errors import DataUnavailable, InputError
 from cdmirt.data.reader import read
@@ -14,7 +15,7 @@ from cdmirt.models.irt.separate import SeparateCalibration
 from cdmirt.models.storage import load, save
 from cdmirt.studies.robustness import robustness
 
-__all__ = ["robustness", 
+__all__ = [
     "ACDM",
     "DINA",
     "DINO",
@@ -35,6 +36,8 @@ __all__ = ["robustness",
     "compare",
     "datasets",
     "load",
+    "plots",
     "read",
+    "robustness",
     "save",
 ]

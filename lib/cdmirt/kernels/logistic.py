@@ -60,7 +60,7 @@ def _exp(x: Any) -> Any:
     series = f32(0.00133908634) * r + f32(0.00967603192)
     series = (series * r + f32(0.0555035711)) * r + f32(0.240221075)
     series = (series * r + f32(0.693147188)) * r + f32(1.00000008)
-    return series * _from_bits(np.int32((np.int32(n) + 127) << 23))
+    return series * _from_bits(np.int32((np.int32(n) + 127) << 23))  # type: ignore[call-arg]
 
 
 @kernel(fastmath=FAST, forceinline=True)
@@ -196,6 +196,7 @@ def integrate(
     for j in range(items):
         log_unguessed[j] = np.log(1.0 - g[j])
 
+    log_scale: Any
     for i in range(persons):
         _laplace(y, i, terms, modes, lower, work)
         turn = keys[i] % np.uint64(len(rotations))

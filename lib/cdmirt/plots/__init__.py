@@ -1,1 +1,13 @@
 """Figures from results and tidy tables, in one theme."""
+
+from cdmirt.plots.fits import growth, item_curves, mastery_profiles, transitions
+from cdmirt.plots.recovery import robustness, summaries
+
+__all__ = [
+    "growth",
+    "item_curves",
+    "mastery_profiles",
+    "robustness",
+    "summaries",
+    "transitions",
+]

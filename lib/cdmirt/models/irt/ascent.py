@@ -12,7 +12,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from cdmirt.models.model import Floats
 
-MEMORY = 30
+MEMORY = 4  # the curvature is fresh at each step, so old steps mislead more than they help
 NOISE = 0.5  # a smaller loss in the objective may be integration error
 
 
@@ -57,7 +57,7 @@ class Ascent:
 
     def _direction(self, here: Point) -> Floats:
         # Adding the gradient's size bounds steps where the curvature vanishes, and fades with it.
-        damped = here.curvature + np.diag(np.abs(here.gradient) + 1e-3)
+        damped = here.curvature + np.diag(0.5 * np.abs(here.gradient) + 1e-3)
         damped.flat[:: len(damped) + 1] *= 1 + 1e-5  # the curvature is summed in single precision
         direction, shares = here.gradient.copy(), []
         for moved, fall in reversed(self._history):
@@ -74,7 +74,7 @@ class Ascent:
     ) -> Point | None:
         for _ in range(10):
             there = objective(here.x + step)
-            before, after = here.gradient @ step, there.gradient @ step
+            before, after = float(here.gradient @ step), float(there.gradient @ step)
             gain = there.value - here.value
             if gain > NOISE or (gain > -NOISE and after > -0.9 * before):
                 return there

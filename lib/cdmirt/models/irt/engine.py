@@ -74,11 +74,13 @@ class LogisticNormal(Model):
         # Search under a cheap rule; then finish, and take the log-likelihood, under a fine one.
         ascent = Ascent()
         near, _ = ascent.run(
-            partial(objective, rule=likelihood.search), likelihood.start(), 1e-3, 300
+            partial(objective, rule=likelihood.search), likelihood.start(), 1e-3, limit=400
         )
-        top, converged = ascent.run(partial(objective, rule=likelihood.final), near.x, 0.05, 40)
+        diverged = np.abs(likelihood.unpack(near.x).a).max() > DIVERGED
+        top, converged = ascent.run(
+            partial(objective, rule=likelihood.final), near.x, 0.05, limit=0 if diverged else 40
+        )
         values = likelihood.parameters(top.x)
-        converged = converged and bool(np.abs(values.a).max() < DIVERGED)
         model = replace(self, parameters=values)
         fit = LogisticFit(model, data, top.loglik, converged, ascent.iterations)
         return fit.warn_if_unconverged()
@@ -91,8 +93,8 @@ class LogisticNormal(Model):
                 f"{self.name} would have {dimensions} latent dimensions here; the limit is "
                 f"{MAX_DIMENSIONS}. Use fewer skills, fewer times (`at_times`) or LinearGrowth."
             )
-        empty = [*np.array(blueprint.items)[~blueprint.q.any(axis=1)]]
-        if empty := empty + [*np.array(blueprint.skills)[~blueprint.q.any(axis=0)]]:
+        q = blueprint.q_matrix
+        if empty := [*q.index[~q.any(axis=1)], *q.columns[~q.any()]]:
             raise InputError(f"The Q-matrix has only zeros for {listing(empty)}.")
 
     @serial_blas()

@@ -35,7 +35,7 @@ def _generic_slopes(q: NDArray[Any], free_slopes: bool) -> Floats:
 
 def check_growth_design(data: Responses, structure: Structure, free_slopes: bool) -> None:
     """Refuse a design in which growth can be traded against the items' difficulty."""
-    given = data.observed.any(axis=0)  # (times, items)
+    given = data.y.max(axis=0) >= 0  # (times, items)
     a = _generic_slopes(data.blueprint.q, free_slopes)
     skills = a.shape[1]
     by_time = mapping(data.blueprint, structure)
@@ -68,8 +68,8 @@ def undetermined(data: Responses, structure: Structure, free_slopes: bool) -> tu
     by_time = by_time / np.abs(by_time).max(axis=(0, 1))
     times, skills, dimensions = by_time.shape
     together = np.zeros((times * len(q),) * 2, bool)
-    for rows in np.array_split(data.y.reshape(len(data.y), -1), len(data.y) // 8192 + 1):
-        seen = (rows >= 0).astype("f")
+    for some in np.array_split(data.y.reshape(len(data.y), -1), len(data.y) // 8192 + 1):
+        seen = (some >= 0).astype("f")
         together |= seen.T @ seen > 0
     np.fill_diagonal(together, False)
     linked = together.astype(float)

@@ -182,7 +182,7 @@ class LogisticLikelihood:
             curvature += part[2]
         # With few persons for its size, only the outer product's diagonal can be trusted.
         diagonal = np.diag(curvature).copy()
-        curvature *= 1 - min(1, SHRINK * self.size / len(counts)) ** 2
+        curvature *= 1 - min(1, 2 * self.size / len(counts)) ** 2
         np.fill_diagonal(curvature, diagonal)
 
         location, precision = self._normal_penalty
@@ -196,7 +196,7 @@ class LogisticLikelihood:
             value += weight * np.log(pivots).sum() if pivots.min() > 0 else -np.inf
             gradient[self.factor] += weight * by_pivot.sum(axis=1)
             curvature[self.factor, self.factor] += weight * by_pivot @ by_pivot.T
-        return Point(x, value, gradient, curvature, float(loglik))
+        return Point(x, float(value), gradient, curvature, float(loglik))
 
     @cached_property
     def _normal_penalty(self) -> tuple[Floats, Floats]:
@@ -208,6 +208,10 @@ class LogisticLikelihood:
             sd[self.mean] = sd[self.factor] = prior.latent_sd
         precision = np.diag(sd**-2.0)
         if self.items.free_slopes:
+            if prior:
+                item = np.nonzero(self.q)[0]
+                centring = np.eye(len(item)) - (item[:, None] == item) / self.q.sum(axis=1)[item]
+                precision[self.a, self.a] += centring / prior.split_sd**2
             for inner, outer in nested_skills(self.q):
                 contrast = balance(self.q, inner, outer)[self.q > 0]
                 precision[self.a, self.a] += STIFFNESS * np.outer(contrast, contrast)
@@ -256,6 +260,3 @@ class FittedLikelihood:
         for m, n in zip(of.rows, of.columns, strict=True):
             entries[names[m], "variance" if m == n else f"cov_{names[n]}"] = values.cov[m, n]
         return pd.Series(entries).rename_axis(["term", "parameter"])
-
-
-SHRINK = 2

@@ -26,6 +26,7 @@ class Prior:
 
     slope_mean: float = 1.0
     slope_sd: float = 1.0
+    split_sd: float = 0.5  # of an item's slopes around their mean, which close skills leave loose
     intercept_sd: float = 5.0
     guess_mode: float = 0.2
     guess_sd: float = 1.0  # of the logit
@@ -33,7 +34,7 @@ class Prior:
     determinant_weight: float = 0.5  # times log det(cov): keeps the covariance off the boundary
 
     def __post_init__(self) -> None:
-        spreads = (self.slope_sd, self.intercept_sd, self.guess_sd, self.latent_sd)
+        spreads = (self.slope_sd, self.split_sd, self.intercept_sd, self.guess_sd, self.latent_sd)
         if not (min(spreads) > 0 and 0 < self.guess_mode < 1 and self.determinant_weight >= 0):
             raise InputError(
                 "A prior needs positive standard deviations, a guess_mode between 0 and 1 "
@@ -68,7 +69,8 @@ class LogisticParameters:
     @property
     def factor(self) -> Floats:
         """The covariance's Cholesky factor. The nudge lets a singular covariance through."""
-        return np.linalg.cholesky(self.cov + np.diag(1e-10 * np.diag(self.cov) + 1e-300))
+        nudge = np.diag(1e-10 * np.diag(self.cov) + 1e-300)
+        return np.linalg.cholesky(self.cov + nudge).astype(float)
 
     @property
     def dimensions(self) -> list[str]:

@@ -42,7 +42,7 @@ class Patterns(NamedTuple):
             per_point = random((times, scoring.shape[1]))
             codes[..., 1] = codes[..., 0] + per_point @ scoring.T.astype(np.uint64)
         keys = np.empty(persons, np.uint64)
-        flat = np.require(y.reshape(persons, times * items), np.int8, "CW")
+        flat = np.require(y.reshape(persons, times * items), np.int8, ["C", "W"])
         logistic.fingerprints(flat, codes.reshape(-1, 2), keys)
         keys, of_person, counts = np.unique(keys, return_inverse=True, return_counts=True)
         example = np.empty(len(keys), np.intp)

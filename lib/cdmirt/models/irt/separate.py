@@ -189,7 +189,7 @@ class SeparateFit(ContinuousFit[SeparateCalibration]):
 
     def _cautions(self) -> list[str]:
         notes = [f"Form {label}: {note}" for label, fit in self.forms.items() for note in fit.notes]
-        if missed := int((~self.data.observed.any(axis=2)).any(axis=1).sum()):
+        if missed := int((self.data.y.max(axis=2).min(axis=1) < 0).sum()):
             notes.append(
                 f"{missed} person(s) missed a time and have no score for it. JointCalibration "
                 "scores them from their other times."

@@ -1,0 +1,200 @@
+"""What would the wrong guess cost on these data? Huang and Bolt's proposal, as one call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from html import escape
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from cdmirt.data.errors import InputError
+from cdmirt.data.responses import Responses
+from cdmirt.models.classes.family import GDINA
+from cdmirt.models.classes.fohm import FOHM
+from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
+from cdmirt.models.irt.items import M2PL
+from cdmirt.models.irt.separate import SeparateCalibration
+from cdmirt.models.model import Model, Simulation
+from cdmirt.models.result import Fit
+from cdmirt.studies.contest import contest, loss
+from cdmirt.studies.replication import Condition
+from cdmirt.studies.study import Study
+
+# Column of the study's results: (measure, scoring).
+GROWTH = {
+    "paper": ("growth correlation", "as published"),
+    "graded": ("growth correlation", "both graded"),
+    "yes_no": ("growth correlation", "both yes or no"),
+}
+ONE_TIME = {
+    "paper": ("score correlation", "as published"),
+    "graded": ("score correlation", "both graded"),
+    "sccr": ("classification rate", "as published"),
+    "sccr_matched": ("classification rate", "both told the cut"),
+}
+NEGLIGIBLE = 0.02  # a difference in correlation or classification rate too small to act on
+EM_FROM = 2000  # persons; the growth study shows that EM agrees with Gibbs sampling at this size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Robustness:
+    """What `robustness` returns. `cdmirt.plots.robustness` draws it."""
+
+    binary: Fit  # the calibrations on the real data, from which the samples were drawn
+    continuous: Fit
+    models: dict[str, str]  # the model that is right under each truth
+    study: Study
+
+    @property
+    def _scorings(self) -> dict[str, tuple[str, str]]:
+        return GROWTH if self.binary.model.longitudinal else ONE_TIME
+
+    def _stacked(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        stacked = pd.concat(tables, keys=self._scorings.values(), names=["measure", "scoring"])
+        return stacked.reset_index(["measure", "scoring"]).reset_index(drop=True)
+
+    @cached_property
+    def recovery(self) -> pd.DataFrame:
+        """Tidy: measure, scoring, truth, model, skill, mean, mc_se, n."""
+        by = ["truth", "analysis", "skill"]
+        tables = [self.study.summarise(value, by) for value in self._scorings]
+        return self._stacked(tables).rename(columns={"analysis": "model"})
+
+    @cached_property
+    def loss(self) -> pd.DataFrame:
+        """The right model's recovery less the wrong one's, on the same samples, by skill."""
+        return self._stacked([loss(self.study, v, self.models, ["skill"]) for v in self._scorings])
+
+    @cached_property
+    def overall_loss(self) -> pd.DataFrame:
+        """The same, averaged over the skills."""
+        return self._stacked([loss(self.study, v, self.models, []) for v in self._scorings])
+
+    @property
+    def safer(self) -> str | None:
+        """The family that loses less when wrong, with both graded. None if that is undecided."""
+        return _safer(self.overall_loss.query("scoring == 'both graded'"))
+
+    @property
+    def reading(self) -> str:
+        """The result in plain language, a paragraph per scoring."""
+        paragraphs = []
+        for (measure, scoring), rows in self.overall_loss.groupby(
+            ["measure", "scoring"], sort=False
+        ):
+            costs = [
+                f"If the skills are {truth}, {model} "
+                + ("cannot be scored" if np.isnan(mean) else f"{'loses' if mean > 0 else 'gains'}")
+                + ("." if np.isnan(mean) else f" {abs(mean):.3f} (Monte Carlo error {error:.3f}).")
+                for truth, model, mean, error in rows[
+                    ["truth", "wrong_model", "mean", "mc_se"]
+                ].values
+            ]
+            safer = _safer(rows)
+            verdict = (
+                f"The {safer} model is the safer guess." if safer else "Neither is clearly safer."
+            )
+            paragraphs.append(
+                " ".join([f"{str(measure).capitalize()}, {scoring}.", *costs, verdict])
+            )
+        counts = self.study.tally("analysis")[["done", "unconverged", "failed"]].sum()
+        paragraphs.append(
+            f"These are means over the skills, from {counts.sum()} fits, of which "
+            f"{counts['unconverged']} did not converge and {counts['failed']} failed. They say "
+            "what each guess would cost, not which is true. 'As published' lets the binary model "
+            "report only 0 or 1, so judge the models themselves by 'both graded'."
+        )
+        return "\n\n".join(paragraphs)
+
+    def summary(self) -> pd.DataFrame:
+        """Each model's recovery under each truth and the wrong one's loss, side by side."""
+        keys = ["measure", "scoring", "truth", "skill"]
+        recovery = self.recovery.pivot_table("mean", keys, "model", sort=False, dropna=True)
+        lost = self.loss.set_index(keys)[["mean", "mc_se"]].rename(columns={"mean": "loss"})
+        return recovery.join(lost).rename_axis(columns=None)
+
+    def __repr__(self) -> str:
+        return f"{self.summary().round(3).to_string()}\n\n{self.reading}"
+
+    def _repr_html_(self) -> str:
+        prose = "".join(f"<p>{escape(part)}</p>" for part in self.reading.split("\n\n"))
+        table = self.summary().round(3).to_html()
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{prose}</div>'
+
+
+def _safer(rows: pd.DataFrame) -> str | None:
+    """From one scoring's two losses. The gap must be worth acting on, and beyond its error."""
+    lost = rows.set_index("truth")
+    # Under binary truth it is the continuous model that loses.
+    gap = lost["mean"]["continuous"] - lost["mean"]["binary"]
+    if not (abs(gap) > 2 * np.hypot(*lost["mc_se"]) and abs(gap) > NEGLIGIBLE):
+        return None
+    return "continuous" if gap > 0 else "binary"
+
+
+def robustness(
+    data: Responses,
+    binary: Model | None = None,
+    continuous: Model | None = None,
+    replications: int = 20,
+    seed: int = 0,
+    *,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    cache: str | PathLike[str] | None = None,
+    progress: bool = True,
+) -> Robustness:
+    """Calibrate both families on `data`, simulate its design from each, and fit both to both.
+
+    For one time the models are G-DINA and the M2PL, judged on scores and classification. For
+    several they are the FOHM and a joint M2PL (linear beyond two times), judged on growth. The
+    last four arguments are those of `cdmirt.studies.replicate`.
+    """
+    binary, continuous = _chosen(data, binary, continuous)
+    if replications < 2:
+        raise InputError("A Monte Carlo error needs at least two replications.")
+    # A separate calibration cannot simulate; the joint one with the same items stands in for it.
+    source = continuous
+    if isinstance(continuous, SeparateCalibration):
+        source = _growth_model(data)(continuous.items)
+    fits = {"binary": binary.fit(data, seed=seed), "continuous": source.fit(data, seed=seed)}
+    answered = data.take(np.flatnonzero(data.observed.any(axis=(1, 2))))
+    simulate = partial(_simulate, {truth: fit.model for truth, fit in fits.items()}, answered)
+    study = contest(
+        pd.DataFrame({"truth": list(fits)}),
+        simulate,
+        [binary, continuous],
+        replications=replications,
+        seed=seed,
+        jobs=jobs,
+        cluster=cluster,
+        cache=cache,
+        progress=progress,
+    )
+    names = {"binary": binary.name, "continuous": continuous.name}
+    return Robustness(fits["binary"], fits["continuous"], names, study)
+
+
+def _simulate(
+    truths: dict[str, Model], design: Responses, condition: Condition, rng: np.random.Generator
+) -> Simulation:
+    return truths[condition["truth"]].simulate(design, seed=rng)
+
+
+def _growth_model(data: Responses) -> type[JointCalibration | LinearGrowth]:
+    return JointCalibration if len(data.times) == 2 else LinearGrowth
+
+
+def _chosen(data: Responses, binary: Model | None, continuous: Model | None) -> tuple[Model, Model]:
+    if len(data.times) == 1:
+        binary, continuous = binary or GDINA(), continuous or M2PL()
+    else:
+        binary = binary or FOHM(method="em" if len(data.persons) >= EM_FROM else "gibbs")
+        continuous = continuous or _growth_model(data)(M2PL())
+    for family, model in ("binary", binary), ("continuous", continuous):
+        if not isinstance(model, Model) or model.family != family:
+            raise InputError(f"`{family}` must be a model of {family} skills, not {model!r}.")
+    return binary, continuous
