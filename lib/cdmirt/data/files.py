@@ -7,8 +7,9 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import union_categoricals
 
 from cdmirt.data.cells import is_binary, key, text
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
+
+Coded = tuple[NDArray[Any], NDArray[Any]]  # codes into distinct values
 
 _UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be"]
 # A file of digits and a few names gives too little text to tell similar code pages apart.
@@ -104,15 +106,23 @@ def _delimited(path: Path, encoding: str | None) -> Sheet:
         low_memory=False,
         chunksize=max(1000, 500_000 // int(widths.max())),
     )
-    parts = [[_coded(chunk[j]) for j in range(widths.max())] for chunk in chunks]
-    cells = pd.DataFrame(dict(enumerate(map(union_categoricals, zip(*parts, strict=True)))))
+    parts = [[_coded(chunk[j].to_numpy()) for j in range(widths.max())] for chunk in chunks]
+    cells = pd.DataFrame(dict(enumerate(map(_joined, zip(*parts, strict=True)))))
     cells.index += 1
     return Sheet(cells[widths > 0], True, widths[widths > 0], notes=tuple(notes))
 
 
-def _coded(column: pd.Series) -> pd.Categorical:
-    codes, levels = pd.factorize(column)
-    return pd.Categorical.from_codes(codes, levels, validate=False)
+def _coded(cells: NDArray[Any]) -> Coded:
+    codes, levels = pd.factorize(cells)
+    return codes.astype(np.min_scalar_type(len(levels))), levels
+
+
+def _joined(parts: Sequence[Coded]) -> pd.Categorical:
+    """pandas' union_categoricals takes quadratic time on a column of IDs."""
+    merged, levels = pd.factorize(np.concatenate([levels for _, levels in parts]))
+    pieces = np.split(merged, np.cumsum([len(levels) for _, levels in parts])[:-1])
+    codes = np.concatenate([piece[codes] for piece, (codes, _) in zip(pieces, parts, strict=True)])
+    return pd.Categorical.from_codes(codes, pd.Index(levels, object), validate=False)
 
 
 def _records(content: bytes, separator: str) -> Iterator[list[str]]:
@@ -157,14 +167,13 @@ def _workbook(path: Path) -> Iterator[tuple[str, Sheet]]:
 
 
 def _other_workbook(path: Path) -> Iterator[tuple[str, Sheet]]:
-    try:
-        sheets = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
-    except ImportError:
+    if find_spec("python_calamine") is None:
         raise InputError(
             f"To read {path.name}, run `pip install python-calamine`, or save it as .xlsx."
-        ) from None
+        )
+    sheets = pd.read_excel(
+        path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
     return ((str(name), _from_first_filled_row(cells)) for name, cells in sheets.items())
 
 
