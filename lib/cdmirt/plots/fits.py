@@ -1,0 +1,242 @@
+"""The usual figures of one fit, for either family."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from itertools import product
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cdmirt.data.errors import InputError, listing
+from cdmirt.models.classes.fohm import FOHMFit
+from cdmirt.models.irt.parameters import success
+from cdmirt.models.result import Fit
+from cdmirt.plots.theme import CYCLE, GREY, palette, themed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_ITEMS = 60
+MOST_PATTERNS = 16
+MOST_PERSONS = 2000  # evenly spaced ranks draw the same curve as everyone
+Z90 = 1.645
+
+
+@themed
+def item_curves(fit: Fit[Any], items: Iterable[str] | None = None) -> Figure:
+    """The chance of success on each item, by default the first 60.
+
+    Continuous skills: a curve for each required skill, with the others at 0. Binary skills: a bar
+    for each pattern of the required skills, or past three skills, the range by number mastered.
+    """
+    blueprint = fit.model.blueprint
+    names = _chosen(items, blueprint.items, "item") or list(blueprint.items[:MOST_ITEMS])
+    figure, panels = _panels(len(names), 5, (1.9, 1.6), sharey=True)
+    binary = fit.model.family == "binary"
+    for name, axes in zip(names, panels, strict=True):
+        (_pattern_bars if binary else _skill_curves)(axes, fit, blueprint.items.index(name))
+        axes.set(title=fill(name, 20), ylim=(0, 1))
+    if binary:
+        figure.supxlabel("Mastery of the item's own skills, in the Q-matrix's order", size="medium")
+    else:
+        figure.supxlabel("θ, with the item's other skills at 0", size="medium")
+        lines = {line.get_gid(): line for axes in panels for line in axes.lines}
+        skills = [skill for skill in blueprint.skills if skill in lines]
+        handles = [lines[skill] for skill in skills]
+        figure.legend(handles, skills, loc="outside right upper", title="Skill")
+    figure.supylabel("Chance of a right answer", size="medium")
+    cut = items is None and len(names) < len(blueprint.items)
+    figure.suptitle(fit.model.name + f": the first {len(names)} items" * cut)
+    return figure
+
+
+def _skill_curves(axes: Axes, fit: Fit[Any], item: int) -> None:
+    blueprint = fit.model.blueprint
+    rows = fit.items.loc[[blueprint.items[item]]]  # several, if it was calibrated on several forms
+    a, d, g = rows.iloc[:, : len(blueprint.skills)], rows["d"], rows["g"]
+    theta = np.linspace(-4, 4, 81)
+    for k in np.flatnonzero(blueprint.q[item]):
+        chance = success(theta[:, None], a.to_numpy()[:, [k]], d.to_numpy(), g.to_numpy())
+        axes.plot(theta, chance, color=CYCLE[k % len(CYCLE)], gid=blueprint.skills[k])
+    axes.set(xlim=(-4, 4), xticks=(-3, 0, 3))
+
+
+def _pattern_bars(axes: Axes, fit: Fit[Any], item: int) -> None:
+    row = fit.model.blueprint.q[item]
+    own = np.array(list(product((0, 1), repeat=row.sum())))
+    skills = np.zeros((len(own), len(row)), np.int8)
+    skills[:, row == 1] = own
+    chance = pd.Series(fit.model.success(skills)[:, item])
+    if row.sum() <= 3:
+        axes.bar(["".join(map(str, pattern)) for pattern in own], chance, color=_colour(fit))
+        axes.tick_params("x", rotation=90 if row.sum() == 3 else 0)
+    else:
+        by_count = chance.groupby(own.sum(axis=1))
+        low, high = by_count.min(), by_count.max()
+        axes.vlines(low.index, low, high, color=_colour(fit))
+        axes.plot(by_count.mean(), "o", color=_colour(fit), markersize=3, clip_on=False)
+        axes.set(xlabel="number mastered", xticks=low.index[:: 1 + len(low) // 7])
+    axes.grid(False, axis="x")
+
+
+@themed
+def mastery_profiles(fit: Fit[Any], persons: Iterable[Hashable] | None = None) -> Figure:
+    """How many persons `classify` puts in each common pattern, or the scores of those named.
+
+    Continuous skills count as mastered above θ = 0, and their scores have 90% intervals.
+    """
+    if named := _chosen(persons, fit.data.persons.tolist(), "person"):
+        return _person_profiles(fit, named)
+    import seaborn as sns
+
+    skills, times = fit.data.skills, fit.data.times
+    mastery = fit.classify()["mastery"].to_numpy().reshape(-1, len(times), len(skills))
+    scored = ~np.isnan(fit.posterior.mean[..., 0]) & fit.data.observed.any(axis=2).any(
+        1, keepdims=True
+    )
+    ends = sorted({0, len(times) - 1})
+    shares = {t: pd.DataFrame(mastery[scored[:, t], t]).value_counts(normalize=True) for t in ends}
+    table = pd.DataFrame(shares).fillna(0)
+    common = table.loc[table.sum(axis=1).nlargest(MOST_PATTERNS).index]
+    width = 0.4 * len(skills) + 0.6
+    size = ((width + 4.5) / 2, 0.3 * len(common) + 1.8)
+    figure, (key, bars) = _panels(2, 2, size, sharey=True, width_ratios=(width, 4.5))
+    held = common.index.to_frame().to_numpy()
+    row, column = np.indices(held.shape).reshape(2, -1)
+    key.scatter(column, row, 70, np.where(held.ravel(), GREY, "white"), edgecolors=GREY)
+    key.set_xticks(range(len(skills)), [fill(s, 20) for s in skills], rotation=45, ha="right")
+    key.set(xlim=(-0.5, len(skills) - 0.5), ylabel="Pattern (filled: mastered)", yticks=[])
+    key.grid(False)
+    sns.despine(ax=key, left=True, bottom=True)
+    height = 0.8 / len(ends)
+    for place, t in enumerate(ends):
+        centres = np.arange(len(common)) - 0.4 + height * (place + 0.5)
+        colour = _colour(fit) if t == ends[-1] else "#BBBBBB"
+        bars.barh(centres, common[t], height, color=colour)
+    if len(ends) > 1:
+        bars.legend(bars.containers, [str(times[t]) for t in ends], title="Time", loc="lower right")
+    bars.xaxis.set_major_formatter("{x:.0%}")
+    bars.set(xlabel="Persons classified so", ylim=(len(common) - 0.5, -0.5))
+    cut = len(common) < len(table)
+    figure.suptitle(fit.model.name + f": the {len(common)} most common patterns" * cut)
+    return figure
+
+
+def _person_profiles(fit: Fit[Any], persons: list[Any]) -> Figure:
+    skills, times = fit.data.skills, fit.data.times
+    binary = fit.model.family == "binary"
+    size = (3, 0.15 * len(skills) * (1 + len(times)) + 1.3)
+    figure, panels = _panels(len(persons), 3, size, sharex=True, sharey=True)
+    for person, axes in zip(persons, panels, strict=True):
+        i = np.flatnonzero(fit.data.persons == person)[0]
+        for t in range(len(times)):
+            rows = np.arange(len(skills)) + 0.7 * ((t + 0.5) / len(times) - 0.5)
+            spread = None if binary else Z90 * fit.posterior.sd[i, t]
+            colour = _colour(fit) if len(times) == 1 else CYCLE[t % len(CYCLE)]
+            axes.errorbar(fit.posterior.mean[i, t], rows, xerr=spread, fmt="o", color=colour)
+        axes.axvline(0.5 if binary else 0, color=GREY, linestyle=":")
+        axes.set_yticks(range(len(skills)), [fill(skill, 20) for skill in skills])
+        axes.set(title=fill(f"Person {person}", 30), ylim=(len(skills) - 0.5, -0.5))
+        if binary:
+            axes.set_xlim(-0.05, 1.05)
+    if len(times) > 1:
+        points = [line for line in panels[0].lines if line.get_marker() == "o"]
+        figure.legend(points, map(str, times), loc="outside right center", title="Time")
+    measure = "Probability of mastery" if binary else "θ, with its 90% interval"
+    figure.supxlabel(f"{measure} ({fit.model.name})", size="medium")
+    return figure
+
+
+@themed
+def transitions(fit: Fit[Any]) -> Figure:
+    """An FOHM's chances of moving between patterns in one step, for the 16 most common ones."""
+    import seaborn as sns
+
+    if not isinstance(fit, FOHMFit):
+        raise InputError(f"{fit.model.name} has no transitions between patterns. Fit an FOHM.")
+    common = (
+        (fit.initial + fit.initial @ fit.transition).nlargest(MOST_PATTERNS).index.sort_values()
+    )
+    held = fit.patterns.loc[common].to_numpy()
+    chances = fit.transition.loc[common, common]
+    side = 0.36 * len(common) + 2
+    figure, (axes,) = _panels(1, 1, (side + 1.2, side))
+    sns.heatmap(
+        chances,
+        mask=(held[:, None] > held).any(axis=2),  # no skill is ever lost
+        vmin=0,
+        vmax=1,
+        cmap=sns.light_palette(_colour(fit), as_cmap=True),
+        annot=chances.map(lambda chance: f"{chance:.2f}".removeprefix("0")),
+        fmt="",
+        annot_kws={"size": 7.5},
+        linewidths=0.5,
+        square=True,
+        cbar_kws={"label": "Probability", "shrink": 0.6},
+        ax=axes,
+    )
+    axes.grid(False)
+    axes.tick_params("y", rotation=0)
+    digits = fill(f"Digits: {listing(fit.data.skills)}", 60)
+    axes.set(xlabel=f"Pattern at the next time\n{digits}", ylabel="Pattern", title=fit.model.name)
+    return figure
+
+
+@themed
+def growth(fit: Fit[Any], start: Hashable | None = None, end: Hashable | None = None) -> Figure:
+    """Each person's growth in order of size, with a 90% interval, or chance of having learnt."""
+    table = fit.growth(start, end).dropna()
+    binary = fit.model.family == "binary"
+    measure = "p_growth" if binary else "growth"
+    figure, panels = _panels(len(fit.data.skills), 4, (2.4, 2.8), sharex=True, sharey=True)
+    for skill, axes in zip(fit.data.skills, panels, strict=True):
+        everyone = table[table["skill"] == skill].sort_values(measure)
+        shown = everyone.iloc[:: 1 + len(everyone) // MOST_PERSONS]
+        rank = np.linspace(0, 100, len(shown))
+        if not binary:
+            low, high = (shown["growth"] + z * shown["sd"] for z in (-Z90, Z90))
+            axes.fill_between(rank, low, high, color=_colour(fit), alpha=0.2, linewidth=0)
+        axes.plot(rank, shown[measure], color=_colour(fit))
+        axes.axhline(0.5 if binary else 0, color=GREY, linestyle=":")
+        sure = (everyone["p_growth"] >= 0.9).sum()
+        axes.set_title(f"{fill(skill, 24)}\n{sure:,} with P(growth) ≥ 0.9")
+    figure.supxlabel(f"Persons, by percentile ({fit.model.name})", size="medium")
+    label = "Probability of having learnt" if binary else "Growth in θ, with 90% interval"
+    figure.supylabel(label, size="medium")
+    return figure
+
+
+def _panels(
+    count: int, most_columns: int, size: tuple[float, float], **options: Any
+) -> tuple[Figure, list[Axes]]:
+    import matplotlib.pyplot as plt
+
+    columns = min(count, most_columns)
+    rows = -(-count // columns)
+    inches = (max(size[0] * columns, 4.5), max(size[1] * rows, 2.6))
+    figure, grid = plt.subplots(rows, columns, figsize=inches, squeeze=False, **options)
+    for spare in grid.ravel()[count:]:
+        spare.remove()
+    for above in grid.ravel()[max(count - columns, 0) : count]:
+        above.tick_params(labelbottom=True)
+    return figure, list(grid.ravel()[:count])
+
+
+def _colour(fit: Fit[Any]) -> str:
+    return palette([fit.model.name])[fit.model.name]
+
+
+def _chosen(wanted: Iterable[Any] | None, known: Iterable[Any], kind: str) -> list[Any]:
+    if wanted is None:
+        return []
+    names = [wanted] if isinstance(wanted, str | int) else list(wanted)
+    labels = set(known)
+    if unknown := [name for name in names if name not in labels]:
+        raise InputError(f"This fit has no {kind} {listing(map(repr, unknown))}.")
+    if len(names) > MOST_ITEMS:
+        raise InputError(f"One figure holds at most {MOST_ITEMS} {kind}s. Draw them in parts.")
+    return names
