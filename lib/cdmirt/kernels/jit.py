@@ -1,4 +1,4 @@
-"""How every kernel is compiled: once, cached on disk, free of the GIL, and with a word of warning."""
+"""How every kernel is compiled: once, with an announcement; cached on disk; free of the GIL."""
 
 import sys
 from collections.abc import Callable

@@ -40,7 +40,8 @@ def summaries(
         _draw(axes, panel, x, hue, colours)
         titles = (f"{v} truth" if name == "truth" else str(v) for name, v in facet.items())
         axes.set_title(", ".join(titles))
-        axes.set_xlabel((xlabel or x.capitalize()) if r == len(rows) - 1 else "")
+        axes.set_xlabel(xlabel or x.capitalize())
+        axes.label_outer()
     if len(rows) == 1:
         grid[0, 0].set_ylabel(ylabel)
     else:

@@ -112,7 +112,7 @@ def q_matrices(q1: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 @dataclass(frozen=True, eq=False)
 class FourSkills:
-    """Illustrations 2 and 3: the spatial items as two forms, under a calibration of the real data."""
+    """Illustrations 2 and 3: the spatial items as two forms, calibrated on the real data."""
 
     calibration: SpatialCalibration
     persons: int = 2000

@@ -1,0 +1,9 @@
+seed: 2
+cluster: null
+replications: 100
+sensitivity_replications: 20
+persons: 2000
+calibration_folder: null
+first_form: 25
+growth_mean: 0.5
+transition_steps: 1

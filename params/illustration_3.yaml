@@ -1,0 +1,9 @@
+seed: 3
+cluster: null
+replications: 40
+persons: 2000
+calibration_folder: null
+first_form: 25
+growth_mean: 0.5
+transition_steps: 1
+discrimination_norm: 2

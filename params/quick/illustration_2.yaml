@@ -1,0 +1,3 @@
+replications: 2
+sensitivity_replications: 2
+persons: 600
