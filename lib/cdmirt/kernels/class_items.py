@@ -187,7 +187,8 @@ def maximise(
     groups = first[-1]
     out, seen = np.empty(len(theta)), np.empty(len(theta))
     for k in range(len(theta)):
-        seen[k] = counts[k] + 1e-9 * theta[k]  # without data, an estimate stays where it is
+        # Without data an estimate stays where it is, and none that is possible underflows to 0.
+        seen[k] = counts[k] + 1e-9 * theta[k] + (1e-25 if theta[k] > 0 else 0.0)
     for j in range(len(first) - 1):
         begin, end = first[j], first[j + 1]
         bits, ordered = 0, True
@@ -215,3 +216,58 @@ def maximise(
         for k in range(row, row + width):
             out[k] = seen[k] / mass
     return out
+
+
+@kernel(fastmath=True)
+def quasi_newton(
+    theta: Array, em: Array, counts: Array, groups: int, width: int, memory: Array, known: int
+) -> Any:
+    """An L-BFGS direction from `theta`, with the EM step to `em` in the place of the gradient.
+
+    It works on square roots of probabilities, where the complete-data information is the size of
+    each distribution's sample, and where a probability of 0 is an ordinary optimum. `memory`
+    (2, depth, parameters) is a ring of past roots and EM steps, of which `known` were stored.
+
+    Returns the roots, the direction, the sample sizes, and about what the EM step would gain.
+    """
+    n, depth = len(theta), memory.shape[1]
+    roots, steps = memory[0], memory[1]
+    size, direction, work = np.empty(n), np.empty(n), np.zeros((2, depth))
+    for g in range(groups):
+        size[g] = size[groups + g] = counts[g] + counts[groups + g]
+    for row in range(2 * groups, n, width):
+        mass = 0.0
+        for k in range(row, row + width):
+            mass += counts[k]
+        for k in range(row, row + width):
+            size[k] = mass
+    now, promised, scale = known % depth, 0.0, 0.0
+    for k in range(n):
+        roots[now, k] = np.sqrt(theta[k])
+        direction[k] = steps[now, k] = np.sqrt(em[k]) - roots[now, k]
+        promised += 2 * size[k] * direction[k] ** 2
+    pairs = min(known, depth - 1)
+    for age in range(pairs):
+        new, old = (known - age) % depth, (known - age - 1) % depth
+        curve, along, change = 0.0, 0.0, 0.0
+        for k in range(n):
+            s, y = roots[new, k] - roots[old, k], steps[old, k] - steps[new, k]
+            curve += size[k] * s * y
+            along += size[k] * s * direction[k]
+            change += size[k] * y * y
+        if curve > 1e-30:
+            work[0, age], work[1, age] = 1 / curve, along / curve
+            scale = scale if scale > 0 else curve / change
+            for k in range(n):
+                direction[k] -= work[1, age] * (steps[old, k] - steps[new, k])
+    for k in range(n):
+        direction[k] *= scale if scale > 0 else 1.0
+    for age in range(pairs - 1, -1, -1):
+        new, old = (known - age) % depth, (known - age - 1) % depth
+        along = 0.0
+        for k in range(n):
+            along += size[k] * (steps[old, k] - steps[new, k]) * direction[k]
+        weight = work[1, age] - work[0, age] * along
+        for k in range(n):
+            direction[k] += weight * (roots[new, k] - roots[old, k])
+    return roots[now], direction, size, promised

@@ -24,6 +24,7 @@ from cdmirt.kernels.lanes import LANES, as_exponent, larger, largest, load, spre
 Array = NDArray[Any]
 
 _BUFFER = 1024  # doubles in a block of persons, to stay in the first-level cache
+_RELAX = -0.9  # the correlation of an overrelaxed step
 _ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves a biased integer in the lowest bits
 
 
@@ -141,10 +142,10 @@ def _forward(
 ) -> None:
     """Filter `persons` persons from `first` on. `latent` is initial | transition."""
     ahead, joint, peak, mass = out
-    start, rows = runs.start, runs.rows
+    start, rows = runs.start[first * times :], runs.rows
     width = table.shape[1]
     for r in range(persons * times):
-        begin, end = start[first * times + r], start[first * times + r + 1]
+        begin, end = start[r], start[r + 1]
         top = spread(-np.inf)
         for c in range(0, width, LANES):
             loglik = spread(0.0)
@@ -169,7 +170,7 @@ def _forward(
                     part = spread(0.0)
                     for lane in range(LANES):
                         source = block + lane
-                        part += spread(joint[r - 1, source]) * load(
+                        part += spread(joint[np.uint64(r - 1), np.uint64(source)]) * load(
                             latent, (source + 1) * width + c
                         )
                     prior += part * scale
@@ -184,26 +185,31 @@ def _forward(
 
 
 @kernel
-def _step_back(state: _Filter, r: int, reverse: Array, moves: Array) -> None:
-    """Turn record r's `joint` into its posterior times `mass`, given record r + 1's.
+def _backward(state: _Filter, persons: int, times: int, reverse: Array, moves: Array) -> None:
+    """Turn `joint` into the posterior times `mass`, from the last time to the first.
 
     `reverse` is the transposed transition matrix; `moves` gathers the gradient with respect to it.
     """
     ahead, joint, _, mass = state
     width = joint.shape[1]
-    for c in range((r + 1) * width, (r + 2) * width, LANES):
-        posterior = load(joint, c) * spread(1 / mass[r + 1])
-        store(ahead, c, posterior / (load(ahead, c) + spread(1e-290)))
-    for c in range(0, width, LANES):
-        before = load(joint, r * width + c)
-        filtered, back, block = before * spread(1 / mass[r]), spread(0.0), c
-        while block < width:  # over the blocks whose bits contain this block's
-            for lane in range(LANES):
-                ratio, at = spread(ahead[r + 1, block + lane]), (block + lane) * width + c
-                back += ratio * load(reverse, at)
-                store(moves, at, load(moves, at) + ratio * filtered)
-            block = (block + LANES) | c
-        store(joint, r * width + c, before * back)
+    for t in range(times - 2, -1, -1):
+        for r in range(t + 1, persons * times, times):
+            scale = spread(1 / mass[r])
+            for c in range(r * width, (r + 1) * width, LANES):
+                store(ahead, c, load(joint, c) * scale / (load(ahead, c) + spread(1e-290)))
+        for r in range(t, persons * times, times):
+            scale = spread(1 / mass[r])
+            for c in range(0, width, LANES):
+                before = load(joint, r * width + c)
+                filtered, back, block = before * scale, spread(0.0), c
+                while block < width:  # over the blocks whose bits contain this block's
+                    for lane in range(LANES):
+                        ratio = spread(ahead[np.uint64(r + 1), np.uint64(block + lane)])
+                        at = (block + lane) * width + c
+                        back += ratio * load(reverse, at)
+                        store(moves, at, load(moves, at) + ratio * filtered)
+                    block = (block + LANES) | c
+                store(joint, r * width + c, before * back)
 
 
 @kernel
@@ -221,10 +227,11 @@ def expect(
 ) -> Any:
     """The log-likelihood and expected counts of the persons from `first` to `last`.
 
-    Unless they are empty, also fills `loglik` (persons,) and `posterior` (persons, times, width).
+    Empty `weights` are all 1. Unless they are empty, also fills `loglik` (persons,) and
+    `posterior` (persons, times, width).
     """
     times, width = posterior.shape[1:]
-    latent, start, rows = theta[2 * groups :], runs.start, runs.rows
+    latent, rows = theta[2 * groups :], runs.rows
     side = width if times > 1 else 0
     reverse, moves = np.empty((side, side)), np.zeros((side, side))
     for c in range(side):
@@ -237,30 +244,35 @@ def expect(
     for block in range(first, last, len(mass) // times):
         persons = min(len(mass) // times, last - block)
         _forward(table, runs, latent, block, persons, times, state)
-        for i in range(persons):
-            weight = weights[block + i]
-            for r in range(i * times, (i + 1) * times):
+        if len(weights) or len(loglik):
+            for i in range(persons):
+                own = 0.0
+                for r in range(i * times, (i + 1) * times):
+                    own += peak[r] + np.log(mass[r])
                 if len(loglik):
-                    loglik[block - first + i] += peak[r] + np.log(mass[r])
-                llf += weight * peak[r]
-                if weight != 1:
-                    llf += weight * np.log(mass[r])
-                    continue
-                product *= mass[r]  # one logarithm serves many persons
+                    loglik[block - first + i] = own
+                if len(weights):
+                    own *= weights[block + i]
+                    mass[(i + 1) * times - 1] /= weights[block + i]
+                llf += own
+        else:
+            for r in range(persons * times):
+                llf += peak[r]
+                product *= mass[r]  # one logarithm serves many records
                 if product < 1e-30:
                     llf, product = llf + np.log(product), 1.0
-            mass[(i + 1) * times - 1] /= weight
-        for t in range(times - 2, -1, -1):
-            for r in range(t, persons * times, times):
-                _step_back(state, r, reverse, moves)
+        _backward(state, persons, times, reverse, moves)
+        start = runs.start[block * times :]
         for r in range(persons * times):
-            begin, end = start[block * times + r], start[block * times + r + 1]
             scale = spread(1 / mass[r])
-            for c in range(0, width, LANES):
-                share = load(joint, r * width + c) * scale
-                for k in range(begin, end):
+            for c in range(r * width, (r + 1) * width, LANES):
+                store(joint, c, load(joint, c) * scale)
+        for c in range(0, width, LANES):
+            for r in range(persons * times):
+                share, k, end = load(joint, r * width + c), start[r], start[r + 1]
+                while k < end:
                     store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
-                store(joint, r * width + c, share)
+                    k += np.uint32(1)
         for c in range(0, width, LANES):
             share = load(counts, 2 * groups + c)
             for i in range(persons):
@@ -310,32 +322,57 @@ def _count_paths(
 
 
 @kernel
-def _ordered_density(low: float, high: float, counts: Array, g: int, groups: int) -> float:
-    if not 0 < low < high < 1:
-        return -np.inf
-    wrong = counts[g] * np.log(1 - low) + counts[g + 1] * np.log(1 - high)
-    return wrong + counts[groups + g] * np.log(low) + counts[groups + g + 1] * np.log(high)
+def _gamma(shape: float, now: float, rng: Any) -> float:
+    """A Gamma variate; given one as `now`, a successor on the other side of the centre.
+
+    The cube root of a Gamma variate is nearly normal, so that is Adler's overrelaxation of the cube
+    root, made exact by a Metropolis test.
+    """
+    if now == 0:
+        return rng.standard_gamma(shape)
+    centre, root = (shape - 1 / 3) ** (1 / 3), now ** (1 / 3)
+    sd = 1 / np.sqrt(9 * centre)
+    z = (root - centre) / sd
+    new_z = _RELAX * z + np.sqrt(1 - _RELAX**2) * rng.standard_normal()
+    new = centre + sd * new_z
+    if new <= 0:
+        return now
+    odds = (3 * shape - 1) * np.log(new / root) - new**3 + now + (new_z**2 - z**2) / 2
+    return new**3 if -rng.standard_exponential() < odds else now
 
 
 @kernel
-def _draw_item(theta: Array, counts: Array, g: int, groups: int, monotone: bool, rng: Any) -> Any:
-    """The success probabilities of groups g and g + 1 under flat priors, ordered if `monotone`."""
-    for _ in range(8):
-        low = rng.standard_gamma(1 + counts[groups + g])
-        low /= low + rng.standard_gamma(1 + counts[g])
-        high = rng.standard_gamma(1 + counts[groups + g + 1])
-        high /= high + rng.standard_gamma(1 + counts[g + 1])
-        if low < high or not monotone:
-            return low, high
-    # The data are against the order. Slice-sample along the boundary, and then across it.
-    low, high = theta[groups + g], theta[groups + g + 1]
+def _dirichlet(theta: Array, counts: Array, cells: Array, relax: bool, rng: Any) -> None:
+    """Update the distribution theta[cells] given its counts, under a flat prior."""
+    scale, mass = 0.0, 0.0
+    if relax:  # times a Gamma total, the probabilities are independent Gamma variates
+        for at in cells:
+            scale += 1 + counts[at]
+        scale = rng.standard_gamma(scale)
+    for at in cells:
+        theta[at] = _gamma(1 + counts[at], scale * theta[at], rng)
+        mass += theta[at]
+    for at in cells:
+        theta[at] /= mass
+
+
+@kernel
+def _slice(low: float, high: float, counts: Array, g: int, groups: int, rng: Any) -> Any:
+    """Slice-sample ordered success probabilities along the boundary low = high, then across it."""
+
+    def density(low: float, high: float) -> float:
+        if not 0 < low < high < 1:
+            return -np.inf
+        wrong = counts[g] * np.log(1 - low) + counts[g + 1] * np.log(1 - high)
+        return wrong + counts[groups + g] * np.log(low) + counts[groups + g + 1] * np.log(high)
+
     for sign in (1.0, -1.0):
-        level = _ordered_density(low, high, counts, g, groups) + np.log(rng.random())
+        level = density(low, high) - rng.standard_exponential()
         left = -rng.random()
         right = left + 1
         for _ in range(200):
             step = left + rng.random() * (right - left)
-            if _ordered_density(low + sign * step, high + step, counts, g, groups) > level:
+            if density(low + sign * step, high + step) > level:
                 low, high = low + sign * step, high + step
                 break
             left, right = (step, right) if step < 0 else (left, step)
@@ -350,33 +387,44 @@ def gibbs(
     table: Array,
     times: int,
     monotone: bool,
+    relax: Array,
     rng: Any,
     out: Array,
 ) -> None:
     """Sweep once for each row of `out`, for items with two groups, updating `theta` in place.
 
     A row of `out` is right (groups) | initial (classes) | transition (classes * classes).
+    `relax` (sweeps,) says which sweeps overrelax the parameters instead of drawing them afresh.
     """
     items, classes = group.shape
     groups, width = 2 * items, table.shape[1]
-    latent = theta[2 * groups :]
+    latent, pair, cells = theta[2 * groups :], np.empty(2, np.int64), np.empty(classes, np.int64)
     for sweep in range(len(out)):
         counts, tally = np.zeros(len(theta)), np.zeros(table.shape)
         tabulate(theta, group, groups, runs, table)
         _count_paths(table, runs, latent, times, rng, tally, counts[2 * groups :])
         _collect(tally, group, groups, runs, counts)
         for g in range(0, groups, 2):
-            low, high = _draw_item(theta, counts, g, groups, monotone, rng)
-            theta[g], theta[g + 1] = 1 - low, 1 - high
-            theta[groups + g] = out[sweep, g] = low
-            theta[groups + g + 1] = out[sweep, g + 1] = high
+            low, high = theta[groups + g], theta[groups + g + 1]
+            for side in range(2):
+                pair[0], pair[1] = g + side, groups + g + side
+                _dirichlet(theta, counts, pair, relax[sweep], rng)
+            if monotone and theta[groups + g] >= theta[groups + g + 1]:
+                theta[groups + g], theta[groups + g + 1] = low, high  # a Metropolis rejection
+            # Where the counts are against the order, most moves are rejected.
+            guessed = (1 + counts[groups + g]) / (2 + counts[g] + counts[groups + g])
+            solved = (1 + counts[groups + g + 1]) / (2 + counts[g + 1] + counts[groups + g + 1])
+            if monotone and guessed > solved:
+                low, high = _slice(theta[groups + g], theta[groups + g + 1], counts, g, groups, rng)
+                theta[groups + g], theta[groups + g + 1] = low, high
+            for side in range(g, g + 2):
+                theta[side], out[sweep, side] = 1 - theta[groups + side], theta[groups + side]
         for row in range(classes + 1):  # the initial probabilities, then each row of transitions
-            held, mass = max(row - 1, 0), 0.0
+            held, free = max(row - 1, 0), 0
             for c in range(classes):
                 if c & held == held:
-                    at = row * width + c
-                    latent[at] = rng.standard_gamma(1 + counts[2 * groups + at])
-                    mass += latent[at]
+                    cells[free] = 2 * groups + row * width + c
+                    free += 1
+            _dirichlet(theta, counts, cells[:free], relax[sweep], rng)
             for c in range(classes):
-                latent[row * width + c] /= mass
                 out[sweep, groups + row * classes + c] = latent[row * width + c]

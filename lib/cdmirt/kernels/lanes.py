@@ -9,8 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+intrinsic: Any = extending.intrinsic  # callers leave out the first argument, unknown to mypy
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,7 @@ class ClassModel(Model):
     def posterior(self, data: Responses) -> Posterior:
         class_of, skills = self.layout.class_of, self.layout.skills
         mastery = np.stack([np.bincount(class_of, bit) for bit in patterns(skills).T], axis=1)
-        mastery /= np.bincount(class_of)[:, None]
+        mastery = mastery / np.bincount(class_of)[:, None]
         loglik, mean = self.expected(
             data, lambda p: (p.reshape(-1, len(mastery)) @ mastery).reshape(len(p), -1, skills)
         )
@@ -122,7 +123,8 @@ class ClassModel(Model):
         layout, values, y = self.layout, self.values, data.aligned_to(self.blueprint).y
         p = values.success[layout.group]
         wrong, right = np.log(np.maximum([1 - p, p], 1e-100))
-        start, moves = np.ones(p.shape[1]), np.empty((0, 0))
+        start: Floats = np.ones(p.shape[1])
+        moves: NDArray[Any] = np.empty((0, 0))
         if prior:
             start, moves = values.initial, values.transition
         elif layout.times > 1:
@@ -150,7 +152,7 @@ class ClassModel(Model):
         values = self.values
         paths = np.empty((self.layout.times, persons), np.int64)
         paths[0] = rng.choice(len(values.initial), persons, p=values.initial)
-        for before, after in zip(paths, paths[1:], strict=False):
+        for before, after in pairwise(paths):
             for pattern, row in enumerate(values.transition):
                 there = before == pattern
                 after[there] = rng.choice(len(row), there.sum(), p=row)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cdmirt.data.errors import listing
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes.layout import Layout, Parameters, allowed_moves, pattern_labels, patterns
-from cdmirt.models.classes.likelihood import EMPTY, at_bound, tied
+from cdmirt.models.classes.likelihood import EMPTY, at_bound
 
 
 def on_design(layout: Layout, data: Responses) -> Iterator[str]:
@@ -68,7 +68,7 @@ def on_estimates(
 
     if found_items := varied(at_bound(success)):
         yield f"A chance of success is on the boundary, 0 or 1, for {listing(found_items)}."
-    if monotone and (found_items := varied(tied(layout, success))):
+    if monotone and (found_items := varied(layout.tied(success))):
         yield (
             f"Monotonicity binds for {listing(found_items)}: on this boundary, a required skill "
             "adds nothing to some chance of success."
@@ -76,8 +76,7 @@ def on_estimates(
     ends = success[layout.first[:-1]], success[layout.first[1:] - 1]
     if found_items := varied((ends[0] > ends[1] + 1e-6)[layout.item_of]):
         yield f"Masters do worse than non-masters on {listing(found_items)}."
-    shares = np.bincount(layout.alike, values.initial)[layout.alike]
-    if (empty := shares * persons < EMPTY).any():
+    if (empty := np.bincount(layout.alike, values.initial)[layout.alike] * persons < EMPTY).any():
         labels = np.array(pattern_labels(layout.skills))[empty]
         yield (
             f"The {'initial ' * (layout.times > 1)}probability of the patterns {listing(labels)} "

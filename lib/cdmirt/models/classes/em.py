@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.data.responses import Responses
-from cdmirt.kernels.class_items import SATURATED, maximise
+from cdmirt.kernels.class_items import SATURATED, maximise, quasi_newton
 from cdmirt.models.classes.evidence import Evidence
 from cdmirt.models.classes.layout import LINKS, Layout, Parameters, Rule, allowed_moves, padded
 from cdmirt.models.model import Floats, Seed
+
+_DEPTH = 16  # steps that the quasi-Newton method remembers
+_SEED = 0.05  # persons put into a class to see whether it should grow
 
 
 class Climb(NamedTuple):
@@ -23,6 +26,15 @@ class Climb(NamedTuple):
     theta: Floats
     iterations: int
     converged: bool
+
+
+def _reach(trail: list[float], hasty: bool) -> float:
+    """A generous guess at what a run with these log-likelihoods so far may yet gain."""
+    steps = 2 if hasty else 3
+    if len(trail) <= steps:
+        return np.inf
+    gain = abs(trail[-1] - trail[-1 - steps])
+    return 10 * gain + 10 * gain ** (1 / 3) if hasty else 30 * gain + 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,36 +53,49 @@ class Problem:
         link, width = LINKS.get(self.layout.rule, SATURATED), padded(self.group.shape[1])
         return maximise(counts, theta, self.layout.first, link, self.monotone, width)
 
-    def climb(self, theta: Floats, tolerance: float, limit: int, rival: float = -np.inf) -> Climb:
-        """SQUAREM (Varadhan & Roland, 2008) on the square roots of the probabilities."""
+    def climb(
+        self,
+        theta: Floats,
+        tolerance: float,
+        limit: int,
+        rival: float = -np.inf,
+        hasty: bool = False,
+    ) -> Climb:
+        """EM, accelerated by quasi-Newton steps. It gives up once `rival` is out of reach.
+
+        A step becomes pseudo-counts for an M step, which makes it meet every constraint. One that
+        loses likelihood is shortened, and then replaced by the plain EM step.
+        """
+        shape = self.layout.groups, padded(self.group.shape[1])
+        memory = np.empty((2, _DEPTH, len(theta)))
         llf, counts = self.expect(theta)
-        iterations, reach, calm = 1, 4.0, 0
-        while iterations < limit:
-            once = self.maximise(counts, theta)
-            llf_once, counts = self.expect(once)
-            twice = self.maximise(counts, once)
-            root, middle = np.sqrt(theta), np.sqrt(once)
-            step = middle - root
-            bend = np.sqrt(twice) - middle - step
-            length = min(max(np.sqrt((step @ step) / (bend @ bend + 1e-300)), 1.0), reach)
-            leap = (root + 2 * length * step + length**2 * bend) ** 2
-            leap = maximise(
-                leap, twice, self.layout.first, SATURATED, False, padded(self.group.shape[1])
-            )
-            theta = self.maximise(self.expect(leap)[1], twice)
-            new, counts = self.expect(theta)
-            iterations += 3
-            if new < llf_once:
-                theta, reach = twice, max(length / 4, 1.0)
-                new, counts = self.expect(theta)
-                iterations += 1
-            elif length == reach:
-                reach *= 4
-            gain, llf = new - llf, new
-            calm = calm + 1 if gain < tolerance else 0
-            if calm == 2 or llf + 10 + 30 * gain < rival:
+        trail, steps, known, revived_at = [llf], 1, 0, -np.inf
+        while steps < limit:
+            em = self.maximise(counts, theta)
+            root, direction, size, promised = quasi_newton(theta, em, counts, *shape, memory, known)
+            gain = llf - trail[-4] if len(trail) > 3 else np.inf
+            if llf + _reach(trail, hasty) < rival:
                 break
-        return Climb(llf, theta, iterations, calm == 2)
+            leaps = [1.0, 0.25] if known else []
+            if max(gain, promised) < tolerance:
+                # A probability near 0 that should grow does so too slowly to show in the gain.
+                dormant = (em > 1.01 * theta) & (theta * size < _SEED / 10) & (size > 1)
+                if not dormant.any() or llf - revived_at < tolerance:
+                    return Climb(llf, theta, steps, True)
+                leaps, revived_at = [1.0, 0.25], llf
+                direction, known, trail = np.sqrt(dormant * _SEED / (size + 1)), -1, []
+            for leap in leaps:
+                theta = self.maximise((root + leap * direction) ** 2 * size, em)
+                (new, counts), steps = self.expect(theta), steps + 1
+                if new >= llf:
+                    known += 1
+                    break
+            else:
+                theta, steps, known = em, steps + 1, int(not leaps and len(trail) > 1)
+                new, counts = self.expect(theta)
+            llf = new
+            trail.append(llf)
+        return Climb(llf, theta, steps, False)
 
 
 def draw_start(layout: Layout, right: Floats, rng: np.random.Generator | None) -> Floats:
@@ -110,7 +135,7 @@ def estimate(
     data: Responses,
     layout: Layout,
     monotone: bool,
-    nested: Sequence[tuple[Rule, bool]],
+    nested: Sequence[Rule],
     starts: int,
     tolerance: float,
     limit: int,
@@ -118,27 +143,35 @@ def estimate(
 ) -> tuple[Parameters, Climb]:
     """The best of several starts, and of climbs from any nested model that does better.
 
-    The nested models run from the very starts that their own fits would use.
+    The nested models run from the very starts that their own fits would use. A model's
+    monotone form is nested in its free form.
     """
     evidence = Evidence(data.y, layout.class_group.shape[1], pooled=True)
     right = share_right(evidence)
-    entropy = np.random.default_rng(seed).integers(2**63)
+    entropy = int(np.random.default_rng(seed).integers(2**63))
+    best = Climb(-np.inf, np.empty(0), 0, False)
+    own, hasty = Problem(evidence, layout, monotone, layout.class_group), starts == 1
 
-    def starting_points(problem: Problem) -> Iterator[Floats]:
+    def attempt(problem: Problem, theta: Floats) -> Climb:
+        nonlocal best
+        run = problem.climb(theta, tolerance, limit, best.llf, hasty)
+        if run.llf > best.llf:
+            best = run
+            if (problem.layout, problem.monotone) != (layout, monotone):
+                best = own.climb(_embed(run.theta, problem.layout, layout), tolerance, limit)
+                best = best._replace(iterations=run.iterations + best.iterations)
+        return run
+
+    for inner in [layout, *(Layout(layout.blueprint, rule) for rule in nested)]:
+        free, bound = (Problem(evidence, inner, m, inner.class_group) for m in (False, True))
         for start in range(starts):
             rng = np.random.default_rng([entropy, start]) if start else None
-            theta = draw_start(problem.layout, right, rng)
-            yield problem.maximise(100 * theta, theta)
-
-    own = Problem(evidence, layout, monotone, layout.class_group)
-    best = Climb(-np.inf, np.empty(0), 0, False)
-    for rule, ordered in [(layout.rule, monotone), *nested]:
-        inner = layout if rule == layout.rule else Layout(layout.blueprint, rule)
-        problem = Problem(evidence, inner, ordered, inner.class_group)
-        for theta in starting_points(problem):
-            run = problem.climb(theta, tolerance, limit, best.llf)
-            if run.llf > best.llf and (rule, ordered) != (layout.rule, monotone):
-                run = own.climb(_embed(run.theta, inner, layout), tolerance, limit)
-            if run.llf > best.llf:
-                best = run
+            theta = draw_start(inner, right, rng)
+            theta = bound.maximise(100 * theta, theta)
+            if not monotone:
+                llf, end, _, converged = attempt(free, theta)
+                hopeless = not converged and llf < best.llf
+                if hasty and (hopeless or np.allclose(bound.maximise(end, end), end)):
+                    continue
+            attempt(bound, theta)
     return Parameters(layout.blueprint, *layout.unpack(best.theta)), best

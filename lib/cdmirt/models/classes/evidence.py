@@ -40,7 +40,7 @@ class Evidence:
     def __init__(self, y: NDArray[np.int8], classes: int, pooled: bool = False) -> None:
         """`pooled` counts equal response patterns once, on tests short enough to have many."""
         persons, self.times, items = y.shape
-        self.weights = np.ones(persons)
+        self.weights = np.empty(0)
         if pooled and self.times * items <= np.log2(persons) + 3:
             keys = np.zeros(persons, np.int64)
             for column in y.reshape(persons, -1).T:

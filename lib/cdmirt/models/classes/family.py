@@ -84,10 +84,7 @@ class CDM(ClassModel):
 
     def maximum(self, data: Responses, layout: Layout, seed: Seed) -> tuple[Parameters, Climb]:
         """The maximum likelihood estimates, at one time or at several."""
-        rules = self._nested if layout.required.max() > 1 else ()
-        nested = [(rule, self.monotone) for rule in rules]
-        if not self.monotone:
-            nested += [(rule, True) for rule in (self.rule, *rules)]
+        nested = self._nested if layout.required.max() > 1 else ()
         settings = self.starts, self.tolerance, self.max_iterations
         return estimate(data, layout, self.monotone, nested, *settings, seed)
 

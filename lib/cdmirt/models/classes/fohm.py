@@ -33,7 +33,8 @@ class FOHM(ClassModel):
 
     items: the item model, whose settings apply. Gibbs sampling takes DINA or DINO; EM takes any.
     chains, burn_in: for Gibbs sampling.
-    draws: kept per chain. By default 5,000, doubled up to twice while an R-hat is above 1.01.
+    draws: kept per chain. By default 2,500, doubled up to 40,000 until every R-hat is at most
+        1.01 and every effective sample size at least 400.
     """
 
     items: CDM = field(default_factory=DINA)

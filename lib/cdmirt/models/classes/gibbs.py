@@ -22,7 +22,8 @@ from cdmirt.models.model import Floats, Seed
 
 MAX_NUMBERS = 2**27  # in the kept draws: 1 GB
 RHAT = 1.01
-DRAWS = 5000  # per chain, at first, when the user names no number
+_ESS = 400
+_LENGTHS = (2500, 5000, 10_000, 20_000, 40_000)  # per chain, when the user names no number
 _SCORING_DRAWS = 400
 
 
@@ -49,11 +50,11 @@ def sample(
     burn_in: int,
     seed: Seed,
 ) -> Sample:
-    """Without a number of `draws`, doubles the chains' length, twice at most, until they agree."""
+    """Without a number of `draws`, doubles the chains' length until they agree and suffice."""
     groups, size = layout.groups, 2**layout.skills
     columns = groups + size + size * size
     room = MAX_NUMBERS // (chains * columns)
-    if (draws or DRAWS) > room:
+    if (draws or _LENGTHS[0]) > room:
         raise InputError(
             f"With {layout.skills} skills and {chains} chains, at most {room:,} draws a chain fit "
             'in 1 GB. Ask for fewer `draws`, or use method="em".'
@@ -68,16 +69,19 @@ def sample(
     work = (len(data.y) * layout.times * size + len(evidence.runs.rows)) * max(1, size // 16)
     batch = max(1, 2**24 // (work + 20 * columns))  # short calls, so that Ctrl-C is heard
 
-    def advance(out: Floats) -> None:
+    def advance(out: Floats, burning: bool) -> None:
+        # Overrelaxation is slow to forget a poor start, so it waits, and fresh draws are mixed in.
+        relax = (np.arange(out.shape[1]) % 16 > 0) & (not burning)
+
         def sweep(chain: int) -> None:
             state = thetas[chain], group, evidence.runs, tables[chain]
-            gibbs(*state, layout.times, monotone, rngs[chain], out[chain, sweeps])
+            gibbs(*state, layout.times, monotone, relax[sweeps], rngs[chain], out[chain, sweeps])
 
         for sweeps in chunks(out.shape[1], batch):  # noqa: B007
             list(in_threads(sweep, range(chains)))
 
     for part in chunks(burn_in, min(batch, room)):
-        advance(np.empty((chains, part.stop - part.start, columns)))
+        advance(np.empty((chains, part.stop - part.start, columns)), burning=True)
     watched = np.concatenate(
         [
             np.arange(1, groups, 2),
@@ -87,10 +91,15 @@ def sample(
         ]
     )
     kept = np.empty((chains, 0, columns))
-    for length in [draws] if draws else [n for n in (DRAWS, 2 * DRAWS, 4 * DRAWS) if n <= room]:
+    lengths = [draws] if draws else [length for length in _LENGTHS if length <= room]
+    for length in lengths:
         done = kept.shape[1]
         kept = np.pad(kept, [(0, 0), (0, length - done), (0, 0)])
-        advance(kept[:, done:])
+        advance(kept[:, done:], burning=False)
+        if length < lengths[-1]:  # thinned draws tell cheaply that it is too soon
+            rhat, ess = diagnose(kept[:, :: length // 1250].take(watched, axis=2))
+            if rhat.max() > RHAT or ess.min() < _ESS:
+                continue
         rhat, ess = diagnose(kept.take(watched, axis=2))
         if rhat.max() <= RHAT:
             break

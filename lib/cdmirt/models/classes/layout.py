@@ -17,6 +17,7 @@ from cdmirt.models.model import Floats
 
 MAX_SKILLS = 16
 MAX_CELLS = 2**24  # items times patterns
+TIE = 1e-7  # chances of success this close are equal
 
 Integers = NDArray[np.int64]
 Rule = Literal["all", "any", "saturated", "identity", "logit", "log"]
@@ -170,6 +171,15 @@ class Layout:
     def class_group(self) -> NDArray[np.uint32]:
         """(items, classes)"""
         return self.group.take(np.unique(self.class_of, return_index=True)[1], axis=1)
+
+    def tied(self, success: Floats) -> NDArray[np.bool_]:
+        """(groups,): as likely to succeed as a group that differs by one skill."""
+        start, found = self.first[self.item_of], np.zeros(self.groups, bool)
+        number = np.arange(self.groups) - start
+        for bit in range(self.bits.max()):
+            other = success.take(start + (number ^ 1 << bit), mode="clip")
+            found |= (bit < self.bits[self.item_of]) & (abs(success - other) < TIE)
+        return found
 
     def pack(self, success: Floats, initial: Floats, transition: Floats) -> Floats:
         """The kernels' flat vector of probabilities."""

@@ -20,6 +20,7 @@ from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.evidence import Evidence
 from cdmirt.models.classes.layout import (
     LINKS,
+    TIE,
     Integers,
     Layout,
     allowed_moves,
@@ -34,7 +35,6 @@ from cdmirt.models.model import Floats
 MAX_SKILLS = 10
 MAX_NODE_CELLS = 2**24  # paths times times times items
 EMPTY = 0.05  # a latent probability that fewer persons than this are expected to use is at 0
-_TIE = 1e-7
 
 
 def item_table(layout: Layout, success: Floats) -> dict[str, Floats]:
@@ -64,16 +64,6 @@ def at_bound(success: Floats) -> NDArray[np.bool_]:
     return abs(success - 0.5) > 0.5 - 1.5 * BOUND
 
 
-def tied(layout: Layout, success: Floats) -> NDArray[np.bool_]:
-    """(groups,): as likely to succeed as a group that differs by one skill."""
-    start, found = layout.first[layout.item_of], np.zeros(layout.groups, bool)
-    number = np.arange(layout.groups) - start
-    for bit in range(layout.bits.max()):
-        other = success.take(start + (number ^ 1 << bit), mode="clip")
-        found |= (bit < layout.bits[layout.item_of]) & (abs(success - other) < _TIE)
-    return found
-
-
 class ClassLikelihood:
     """See `cdmirt.models.result.Likelihood`."""
 
@@ -91,7 +81,7 @@ class ClassLikelihood:
         self._theta = layout.pack(values.success, values.initial, values.transition)
         designs, items, held = zip(*self._item_coordinates(values.success, monotone), strict=True)
         # An item that nobody answered keeps its values, and has no coordinates.
-        answered = data.observed.any(axis=(0, 1))
+        answered = np.asarray(data.observed.any(axis=(0, 1)))
         kept = np.repeat(answered, layout.item_parameters)
         self._design = sparse.block_diag(designs, "csc")[:, kept].tocsr()
         self._offset = np.where(answered[layout.item_of], 0, link(values.success, layout.rule))
@@ -114,10 +104,10 @@ class ClassLikelihood:
     def _item_coordinates(
         self, success: Floats, monotone: bool
     ) -> list[tuple[Floats, Floats, NDArray[np.bool_]]]:
-        """Per item: the map from coordinates to the link scale, their values, and which are held."""
+        """Per item: the map from coordinates to the link scale, their values, and those held."""
         layout, found = self._layout, []
         eta, bound = link(success, layout.rule), at_bound(success)
-        ties = tied(layout, success) & monotone
+        ties = layout.tied(success) & monotone
         for j, bits in enumerate(layout.bits.tolist()):
             own = slice(layout.first[j], layout.first[j + 1])
             if layout.rule not in LINKS or bits == 1:
@@ -129,7 +119,7 @@ class ClassLikelihood:
             ends = [places @ (effects < 0), places @ (effects >= 0)]
             lesser = np.argsort(abs(effects))[:-1]
             basis = np.vstack([design[ends], np.eye(bits + 1)[1 + lesser]])
-            flat = (abs(effects) < _TIE) & monotone
+            flat = (abs(effects) < TIE) & monotone
             held = np.concatenate([bound[own][ends] | flat.all(), flat[lesser]])
             x = np.concatenate([eta[own][ends], effects[lesser]])
             found.append((design @ np.linalg.inv(basis), x, held))
