@@ -2,6 +2,7 @@
 
 import re
 from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ def _inert(value: object) -> object:
     return value
 
 
-def write_csv(frame: pd.DataFrame, path: str | PathLike[str], encoding: str = "utf-8") -> None:
+def write_csv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write a table. Its index is kept, unless that is an unnamed count of the rows."""
     counts_rows = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
     frame = frame.copy(deep=False) if counts_rows else frame.reset_index(allow_duplicates=True)
@@ -25,4 +26,6 @@ def write_csv(frame: pd.DataFrame, path: str | PathLike[str], encoding: str = "u
             frame.isetitem(position, frame.iloc[:, position].astype(object).map(_inert).to_numpy())
     if isinstance(frame.columns, pd.MultiIndex):
         frame.columns = pd.Index([" ".join(map(str, names)).strip() for names in frame.columns])
-    frame.rename(columns=_inert).to_csv(path, index=False, encoding=encoding)
+    content = frame.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+    # Excel takes a file for UTF-8 only if it opens with the byte-order mark.
+    Path(path).write_bytes(content.encode("utf-8" if content.isascii() else "utf-8-sig"))

@@ -1,0 +1,2 @@
+folds: 2
+replications: 2
