@@ -1,0 +1,3 @@
+seed: 1
+em_steps: 300
+small_sample: 100

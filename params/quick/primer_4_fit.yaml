@@ -1,0 +1,2 @@
+replications: 3
+folds: 2
