@@ -1,10 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Options for `cdmirt regenerate`, as in: make paper ARGS="--jobs 8 growth"
+# Options for `cdmirt regenerate` or the benchmarks, as in: make paper ARGS="--jobs 8 growth"
 ARGS ?=
 
-.PHONY: quick paper notebooks test lint site browser bench lab lock
+.PHONY: quick paper notebooks test lint site browser bench peers lab lock
 
 quick: $(VENV)/.has-core
 	$(BIN)/cdmirt regenerate --quick $(ARGS)
@@ -32,7 +32,13 @@ browser: site $(VENV)/.has-dev
 	$(BIN)/python -m pytest -m browser tests/browser
 
 bench: $(VENV)/.has-core
-	$(BIN)/python tests/benchmarks/run.py
+	$(BIN)/python tests/benchmarks/run.py $(ARGS)
+
+# The programs that `bench` times us against. Needs micromamba.
+peers:
+	micromamba create -y -p ./.peers/r -c conda-forge r-base=4.5 r-mirt r-cdm r-tam r-sfsmisc
+	$(PYTHON) -m venv .peers/python
+	.peers/python/bin/pip install --quiet 'mirt==1.2.*'
 
 lab: $(VENV)/.has-lab
 	$(BIN)/jupyter lab notebooks

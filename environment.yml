@@ -28,6 +28,7 @@ dependencies:
   - pillow
   - pooch
   - pyreadstat
+  - python-calamine
   - pyyaml
   - rdata
   - scipy>=1.15
@@ -41,7 +42,6 @@ dependencies:
   - hypothesis
   - pytest
   - distributed
-  - python-calamine
   - pip
   - pip:
       - -e .

@@ -58,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--item", metavar="COLUMN", help="in a long file, the column of item names")
     add("--response", metavar="COLUMN", help="in a long file, the column of responses")
     add("--missing", nargs="+", action="extend", default=[], metavar="CODE", help="such as -9 99")
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1250 (default: detected)")
     add("--replications", type=_positive, metavar="N", help="of the robustness check")
     add("--seed", type=int, default=0, help="of every random draw (default: 0)")
     add("--jobs", type=_positive, metavar="N", help=workers)

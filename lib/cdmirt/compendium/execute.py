@@ -46,6 +46,7 @@ def execute(source: Path, parameters: dict[str, Any], output: Path) -> NotebookN
             progress_bar={"desc": source.stem, "leave": False, "disable": None},
             stderr_file=sys.stderr,
             kernel_manager_class=_ThisInterpreter,
+            extra_arguments=["--log-level=CRITICAL"],  # else the kernel answers Ctrl-C with a trace
             on_cell_start=lambda cell, cell_index: started.append(cell),
         )
     except papermill.PapermillExecutionError as error:

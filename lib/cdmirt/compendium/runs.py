@@ -17,6 +17,7 @@ from cdmirt.data.bundled import ROOT
 from cdmirt.data.errors import InputError, listing
 
 LEDGER = "replication"  # reads the results of the other runs, so it goes last
+_PLUMBING = ("output_dir", "cache_dir", "jobs", "cluster")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,15 @@ class Run:
         if quick and overrides.exists():
             values |= _read_parameters(overrides, declared)
         return values
+
+    def departures(self) -> dict[str, Any]:
+        """The values of a full run that are not the notebook's defaults, and affect its results."""
+        declared = defaults(self.notebook)
+        return {
+            name: value
+            for name, value in self.parameters().items()
+            if value != declared[name] and name not in _PLUMBING
+        }
 
 
 def find_root() -> Path:

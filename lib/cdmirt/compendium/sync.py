@@ -8,10 +8,8 @@ from pathlib import Path
 import nbformat
 
 from cdmirt.compendium.pairs import code_cells, edited_apart, with_outputs
-from cdmirt.compendium.runs import defaults, find_runs, notebooks
+from cdmirt.compendium.runs import find_runs, notebooks
 from cdmirt.data.errors import InputError
-
-_PLUMBING = {"output_dir", "cache_dir", "jobs", "cluster"}  # no result depends on these
 
 
 def sync(names: Sequence[str] = (), outputs: bool = False) -> None:
@@ -38,11 +36,9 @@ def sync(names: Sequence[str] = (), outputs: bool = False) -> None:
 
 def _full_run(source: Path) -> Path | None:
     """The executed notebook of the run that used the defaults, which are what a reader sees."""
-    declared = defaults(source)
     runs = [run for run in find_runs(Path()) if run.notebook == source]
     for run in runs:
-        values = run.parameters()
-        if all(values[name] == declared[name] for name in values.keys() - _PLUMBING):
+        if not run.departures():
             return Path("results", "paper", run.name, f"{run.name}.ipynb")
     if runs:
         raise InputError(f"No parameter file has the defaults that {source} declares.")

@@ -1,0 +1,43 @@
+"""Imports point one way, as docs/architecture.md says, and the heavy ones wait until needed."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cdmirt
+
+PACKAGE = Path(cdmirt.__file__).parent
+MAY_IMPORT = {"kernels": set(), "data": set(), "inference": {"kernels"}}
+FLOW = ["kernels", "data", "inference", "models", "evaluate", "studies", "plots", "compendium"]
+MAY_IMPORT |= {room: set(FLOW[:i]) for i, room in enumerate(FLOW) if room not in MAY_IMPORT}
+
+
+def imported(file):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("room", FLOW)
+def test_a_subpackage_imports_only_those_before_it(room):
+    backwards = [
+        f"{file.name} imports {name}"
+        for file in (PACKAGE / room).rglob("*.py")
+        for name in imported(file)
+        if name.split(".")[0] == "cdmirt"
+        and name.partition(".")[2].split(".")[0] not in {room, *MAY_IMPORT[room]}
+    ]
+    assert not backwards
+
+
+def test_importing_the_package_leaves_the_heavy_libraries_alone():
+    code = "import sys, cdmirt; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = {"IPython", "joblib", "matplotlib", "papermill", "pooch", "scipy.stats", "statsmodels"}
+    assert not heavy.intersection(loaded)
