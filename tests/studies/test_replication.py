@@ -105,6 +105,17 @@ def test_monte_carlo_error_counts_replications_and_not_rows():
     np.testing.assert_allclose(summary["mc_se"], 1 / np.sqrt(DESIGN["n"] * 300), rtol=0.12)
 
 
+def test_a_lead_is_paired_within_samples():
+    def behind(condition, sample, rng):
+        if sample[0] > 1:
+            raise ValueError
+        return pd.DataFrame({"estimate": [sample.mean() - 2]})
+
+    lead = run(analyses={"mean": mean, "behind": behind}, replications=20).lead("mean", "estimate")
+    assert lead["analysis"].tolist() == ["behind"] * 2
+    np.testing.assert_allclose(lead[["mean", "mc_se"]], [[2, 0]] * 2, atol=1e-12)
+
+
 def test_the_cache_serves_only_the_same_code_and_values(tmp_path):
     calls = tmp_path / "calls"
 

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -207,6 +208,12 @@ class Fit(ABC, Generic[M]):
         figures["Converged"] = "yes" if self.converged else "no"
         title = f"{self.model.name}: {self.model.family} skills"
         return Summary(title, figures, self.notes, {"Items": self.items, **self._latent_tables()})
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit to a file that `cdmirt.load` reads."""
+        from cdmirt.models.storage import save
+
+        save(self, path)
 
     def warn_if_unconverged(self) -> Self:
         """The last step of every `fit`."""
