@@ -70,9 +70,9 @@ else:
 persons, times, items = data.y.shape
 say(f"""
     {as_text(source)} has {persons:,} persons, {items:,} items and
-    {"one time" if times == 1 else f"{times} times"}. There are {data.observed.sum():,} responses;
-    {1 - data.observed.mean():.1%} of the possible ones are missing, and count as not given rather
-    than as wrong. The skills are {as_text(listing(data.skills, 64))}.
+    {"one time" if times == 1 else f"{times} times"}. There are {data.observed.sum():,} responses
+    and {(~data.observed).sum():,} missing ones ({1 - data.observed.mean():.1%}). A missing response
+    never counts as wrong. The skills are {as_text(listing(data.skills, 64))}.
 """)
 bullets(data.notes or ["Nothing was set aside."])
 if times > 1:
@@ -110,7 +110,9 @@ for name, fit in fits.items():
     say(f"**{name}**, for {fit.model.family} skills, has {fit.n_params:,} parameters.")
     bullets(fit.notes)
 exhibits.figure(
-    plots.mastery_profiles(binary), "mastery_profiles", "The patterns of mastered skills."
+    plots.mastery_profiles(binary),
+    "mastery_profiles",
+    "The share of persons with each pattern of mastered skills.",
 )
 if len(continuous.latent_corr) > 1:
     caption = f"Correlations of the latent variables under {continuous.model.name}."
@@ -229,7 +231,8 @@ exhibits.table(table, "reliability", "How well each skill is measured.", digits=
 #
 # Each fitted model is taken as the truth in turn, and new persons are simulated from it under this
 # study's design. Both models are fitted to every sample and scored against the known skills. The
-# loss is the right model's recovery less the wrong one's.
+# loss is the right model's recovery less the wrong one's. *As published* scores the models as
+# Huang and Bolt (2023) or Liu and Bian (2021) did; the other scorings treat both models alike.
 
 # %%
 check = None

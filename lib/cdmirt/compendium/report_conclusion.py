@@ -94,8 +94,8 @@ def cautions(comparison: pd.DataFrame, reliability: pd.DataFrame) -> list[str]:
         test = "rejects" if best["pvalue"] < LEVEL else "does not reject"
         size = "small" if best["rmsea"] <= CLOSE_FIT else "large: check the Q-matrix and the items"
         notes = [
-            f"M2 {test} {best.name}, the best model by AIC. Its RMSEA of {best['rmsea']:.3f} "
-            f"is {size}."
+            f"The M2 test {test} an exact fit of {best.name}, the best model by AIC. The misfit "
+            f"(RMSEA {best['rmsea']:.3f}) is {size}."
         ]
     single, several = (fitted.loc[(fitted["skills"] == 1) == one, "bic"] for one in (True, False))
     if single.min() <= several.min():
@@ -103,7 +103,7 @@ def cautions(comparison: pd.DataFrame, reliability: pd.DataFrame) -> list[str]:
             f"By BIC, one overall skill ({single.idxmin()}) describes these data better than any "
             "model with separate skills. Read differences between a person's skills with care."
         )
-    by_skill = reliability.groupby(["model", "skill"], sort=False)["reliability"].mean()
+    by_skill = reliability.groupby(["model", "skill"], sort=False)["reliability"].mean().round(2)
     for model, values in by_skill[by_skill < RELIABLE].groupby("model", sort=False):
         notes.append(
             f"Under {model}, reliability is below {RELIABLE} for "
