@@ -89,6 +89,7 @@ def test_odd_items_and_an_absent_person_do_not_stop_the_fit(truth, prior):
     data.y[5] = -1
     fit = cm.M2PL(prior).fit(data)
     assert fit.nobs == 599
+    assert fit.n_params == 15 + data.blueprint.q.sum() - 1 + 1  # none for the unanswered item
     notes = " ".join(fit.notes)
     assert "boundary: item1." in notes
     assert "nothing: item2." in notes

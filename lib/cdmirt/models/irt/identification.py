@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import null_space
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
+from cdmirt.kernels.threads import chunks
 from cdmirt.models.irt.parameters import Structure, mapping
 from cdmirt.models.model import Floats
 
@@ -57,6 +59,26 @@ def check_growth_design(data: Responses, structure: Structure, free_slopes: bool
     )
 
 
+def _telling_items(data: Responses) -> tuple[NDArray[np.int8], Floats]:
+    """The Q rows of enough items to show the rank, and which of their cells are seen together.
+
+    Of items with the same skills and the same companions, a few tell as much as all.
+    """
+    q, (persons, times, items) = data.blueprint.q, data.y.shape
+    together = np.zeros((times * items,) * 2, bool)
+    for rows in chunks(persons, 8192):
+        seen = (data.y[rows].reshape(-1, times * items) >= 0).astype("f")
+        together |= seen.T @ seen > 0
+    companions = together.reshape(times, items, -1).swapaxes(0, 1)
+    kinds = pd.Series([q[j].tobytes() + companions[j].tobytes() for j in range(items)])
+    kept = (kinds.groupby(kinds).cumcount() < 2 * q.shape[1] + 2).to_numpy() | ~companions.any(
+        (1, 2)
+    )
+    np.fill_diagonal(together, False)
+    cells = np.tile(kept, times)
+    return q[kept], together[np.ix_(cells, cells)].astype(float)
+
+
 def undetermined(data: Responses, structure: Structure, free_slopes: bool) -> tuple[int, list[str]]:
     """How many directions of the slopes and covariance change nothing, and the skills they move.
 
@@ -64,15 +86,10 @@ def undetermined(data: Responses, structure: Structure, free_slopes: bool) -> tu
     combinations of those covariances have the Jacobian's rank, without its size.
     """
     rng = np.random.default_rng(0)
-    q, by_time = data.blueprint.q, mapping(data.blueprint, structure)
+    by_time = mapping(data.blueprint, structure)
     by_time = by_time / np.abs(by_time).max(axis=(0, 1))
     times, skills, dimensions = by_time.shape
-    together = np.zeros((times * len(q),) * 2, bool)
-    for some in np.array_split(data.y.reshape(len(data.y), -1), len(data.y) // 8192 + 1):
-        seen = (some >= 0).astype("f")
-        together |= seen.T @ seen > 0
-    np.fill_diagonal(together, False)
-    linked = together.astype(float)
+    q, linked = _telling_items(data)
 
     root = np.eye(dimensions) + rng.uniform(0, 0.5, (dimensions, dimensions))
     loadings = (_generic_slopes(q, free_slopes) @ by_time).reshape(-1, dimensions)

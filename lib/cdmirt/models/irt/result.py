@@ -69,7 +69,9 @@ class LogisticFit(ContinuousFit["LogisticNormal"]):
     @property
     def n_params(self) -> int:
         """The number of identified parameters."""
-        return self._objective.size - self._undetermined[0]
+        unanswered = int((self.data.y.max(axis=(0, 1)) < 0).sum())
+        intercepts = unanswered * (1 + self.model.item_model.guessing)
+        return self._objective.size - self._undetermined[0] - intercepts
 
     @property
     def n_identified(self) -> int:
