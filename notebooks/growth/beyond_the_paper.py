@@ -38,7 +38,7 @@ import cdmirt as cm
 from cdmirt import plots
 from cdmirt.compendium import Exhibits, say
 from cdmirt.evaluate.scorings import growth_recovery, share_of_masters
-from cdmirt.studies import advantage, contest, loss, replicate
+from cdmirt.studies import contest, loss, replicate
 from cdmirt.studies.growth_designs import FourSkills, OneSkill
 from cdmirt.studies.spatial_calibration import SpatialCalibration
 
@@ -119,7 +119,7 @@ lost = pd.concat(
 exhibits.table(lost, "like_for_like_loss", "What the wrong model loses under each scoring.")
 
 cost = lost.query("truth == 'continuous'").pivot(index="skills", columns="scoring", values="mean")
-llm = advantage(study, "paper", "FOHM (LLM)", "FOHM", ["truth", "skills"])
+llm = study.lead("FOHM (LLM)", "paper", ["truth", "skills"]).query("analysis == 'FOHM'")
 llm = llm.set_index(["truth", "skills"])["mean"]["continuous", "four skills"]
 for skills, (published, graded, yes_no) in cost[list(scorings.values())].iterrows():
     say(f"""
@@ -166,12 +166,8 @@ figure = plots.summaries(
 )
 exhibits.figure(figure, "sliding_truth", "Recovery of growth from one normal to two groups.")
 
-lead = {
-    key: advantage(slide, key, "FOHM", "Joint Rasch", ["between"])
-    for key in ("paper", "aic", "bic")
-}
-lead = pd.DataFrame({key: table.set_index("between")["mean"] for key, table in lead.items()})
-ahead = ", ".join(f"{blend:g}" for blend in lead.index[lead["paper"] > 0]) or "no value tried"
+lead = slide.lead("FOHM", "paper", ["between"]).query("mean > 0")
+ahead = ", ".join(f"{blend:g}" for blend in lead["between"]) or "no value tried"
 say(f"As the paper scores it, the FOHM is ahead at λ = {ahead}.")
 
 # %% [markdown]

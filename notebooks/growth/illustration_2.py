@@ -50,7 +50,7 @@ engine = {"seed": seed, "jobs": jobs, "cluster": cluster, "cache": cache_dir}
 #
 # - **Continuous truth.** Students start at MN(0, S) and gain MN(0.5, S), floored at 0, where S
 #   holds the skills' correlations.
-# - **Binary truth.** Students start in the FOHM's initial patterns, and make one of its transitions.
+# - **Binary truth.** Students start in the FOHM's initial patterns, and make one transition.
 
 # %%
 calibration = SpatialCalibration.load(calibration_folder)

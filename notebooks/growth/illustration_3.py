@@ -33,7 +33,7 @@ import pandas as pd
 import cdmirt as cm
 from cdmirt import plots
 from cdmirt.compendium import Exhibits, say
-from cdmirt.studies import advantage, contest, loss
+from cdmirt.studies import contest, loss
 from cdmirt.studies.growth_designs import FourSkills, q_matrices
 from cdmirt.studies.ledger import beside_published, growth_figures
 from cdmirt.studies.spatial_calibration import SpatialCalibration
@@ -121,13 +121,13 @@ exhibits.table(lost, "loss", "What the wrong model loses, averaged over the skil
 wide = lost.pivot(index="Q", columns="truth", values="mean")
 nested = recovery.query("truth == 'continuous' and analysis == 'FOHM'").groupby("Q")["mean"].last()
 say(f"""
-    The FOHM loses more than the separate M2PL under {(wide["continuous"] > wide["binary"]).sum()} of the
-    three Q-matrices. The paper also found that nesting hurts the FOHM on skill 4 under continuous
-    truth. Here that correlation goes from {nested["Q2"]:.2f} under Q2 to {nested["Q3"]:.2f} under
-    Q3.
+    Under {(wide["continuous"] > wide["binary"]).sum()} of the 3 Q-matrices, the FOHM loses more
+    than the separate M2PL. The paper also found that nesting hurts the FOHM on skill 4 under
+    continuous truth. Here that correlation goes from {nested["Q2"]:.2f} under Q2 to
+    {nested["Q3"]:.2f} under Q3.
 """)
 
-behind = advantage(study, "paper", "Joint M2PL", "Separate M2PL", ["truth", "Q"])
+behind = study.lead("Joint M2PL", "paper", ["truth", "Q"]).query("analysis != 'FOHM'")
 behind = behind.set_index(["truth", "Q"])["mean"]
 say(f"""
     The paper treats the two calibrations as interchangeable. Under Q3 the joint one differs from

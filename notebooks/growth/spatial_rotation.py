@@ -44,7 +44,7 @@ exhibits = Exhibits(output_dir)
 # %%
 data = cm.datasets.spatial_rotation()
 sittings = pd.DataFrame(data.forms, columns=[f"form at time {t}" for t in data.times])
-design = sittings.value_counts(sort=False).rename("students").reset_index()
+design = sittings.value_counts().sort_index().rename("students").reset_index()
 exhibits.table(design, "design", "The order in which each group took the forms.")
 
 right = (data.y == 1).sum(axis=(0, 2)) / data.observed.sum(axis=(0, 2))
@@ -71,7 +71,7 @@ fits = {fit.model.name: fit for fit in (fohm, joint, linear)}
 
 mixing = fohm.diagnostics
 say(f"""
-    {sum(fit.converged for fit in fits.values())} of the three fits converged. The sampler's
+    {sum(fit.converged for fit in fits.values())} of the {len(fits)} fits converged. The sampler's
     largest R-hat is {mixing["rhat"].max():.3f}, and its median effective sample size is
     {mixing["ess"].median():,.0f}. The fits' own cautions:
 """)
@@ -172,7 +172,9 @@ exhibits.figure(figure, "probability_of_growth", "How sure each model is that a 
 totals = counts.drop("FOHM").sum()
 say(f"""
     Of the continuous models' {totals["positive"]:,} positive estimates, {totals["confident"]:,}
-    ({totals["confident"] / totals["positive"]:.0%}) reach a probability of {confidence}.
+    ({totals["confident"] / totals["positive"]:.0%}) reach a probability of {confidence}. The FOHM
+    is that sure of {counts.loc["FOHM", "confident"].sum()} of its
+    {counts.loc["FOHM", "positive"].sum()} gains.
 """)
 
 # %% [markdown]

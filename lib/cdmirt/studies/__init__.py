@@ -1,7 +1,7 @@
 """Generating designs, the replication engine and the robustness check."""
 
-from cdmirt.studies.contest import advantage, contest, loss
+from cdmirt.studies.contest import contest, loss
 from cdmirt.studies.replication import replicate
 from cdmirt.studies.study import Study
 
-__all__ = ["Study", "advantage", "contest", "loss", "replicate"]
+__all__ = ["Study", "contest", "loss", "replicate"]

@@ -49,23 +49,9 @@ def _fit_and_score(
     return score(fit, trial.simulation.skills, trial.masters)
 
 
-def advantage(study: Study, value: str, of: str, over: str, by: Sequence[str]) -> pd.DataFrame:
-    """One analysis's `value` less another's on the same samples: `by`, mean, mc_se and n."""
-    keys = [*study.design.columns, "replication", "skill"]
-    values = study.results.pivot(index=keys, columns="analysis", values=value)
-    values = values.reindex(
-        pd.MultiIndex.from_frame(study.results[keys].drop_duplicates()), columns=[of, over]
-    )
-    gaps = (values[of] - values[over]).rename(value).reset_index()
-    return replace(study, results=gaps).summarise(value, by)
-
-
 def loss(study: Study, value: str, right: Mapping[str, str], by: Sequence[str]) -> pd.DataFrame:
-    """What the wrong model loses under each `truth`. `right` names the model for each of two."""
-    (truth, model), (other_truth, other) = right.items()
-    tables = []
-    for world, best, wrong in (truth, model, other), (other_truth, other, model):
-        gaps = advantage(study, value, best, wrong, ["truth", *by])
-        tables.append(gaps[gaps["truth"] == world].assign(wrong_model=wrong))
-    columns = ["truth", "wrong_model", *by, "mean", "mc_se", "n"]
-    return pd.concat(tables, ignore_index=True)[columns]
+    """What the wrong model loses under each `truth`. `right` names the model for each truth."""
+    rivals = replace(study, results=study.results[study.results["analysis"].isin(right.values())])
+    leads = {truth: rivals.lead(model, value, ["truth", *by]) for truth, model in right.items()}
+    table = pd.concat([lead[lead["truth"] == t] for t, lead in leads.items()], ignore_index=True)
+    return table.rename(columns={"analysis": "wrong_model"})

@@ -127,7 +127,7 @@ class Robustness:
 
 def _safer(rows: pd.DataFrame) -> str | None:
     """From one scoring's two losses. The gap must be worth acting on, and beyond its error."""
-    lost = rows.set_index("truth")
+    lost = rows.set_index("truth").reindex(["binary", "continuous"])
     # Under binary truth it is the continuous model that loses.
     gap = lost["mean"]["continuous"] - lost["mean"]["binary"]
     if not (abs(gap) > 2 * np.hypot(*lost["mc_se"]) and abs(gap) > NEGLIGIBLE):

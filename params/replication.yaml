@@ -1,0 +1,3 @@
+seed: 0
+tolerance: 0.05
+sccr_tolerance: 0.02
