@@ -43,3 +43,12 @@ def standard_errors(
     reach = np.abs(jacobian)
     boundary = reach @ ~held < 1e-5 * reach @ held
     return Errors(np.where((variance > undetermined) & ~boundary, variance**0.5, np.nan), boundary)
+
+
+def by_differences(
+    gradient: Callable[[Floats], Floats], estimates: Floats, rows: NDArray[np.intp], step: float
+) -> Floats:
+    """Those rows of the observed information, by central differences of the gradient."""
+    moves = step * np.eye(len(estimates))[rows]
+    falls = [gradient(estimates - move) - gradient(estimates + move) for move in moves]
+    return np.reshape(falls, moves.shape) / (2 * step)

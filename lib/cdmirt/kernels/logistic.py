@@ -158,16 +158,16 @@ def _laplace(y: Array, i: int, terms: Terms, modes: Array, lower: Array, work: A
 
 @kernel(fastmath=FAST)
 def integrate(
-    y: Array, keys: Array, terms: Terms, rule: Rule, views: Array, modes: Array, out: Array
+    y: Array, keys: Array, terms: Terms, rule: Rule, modes: Array, out: Array, posterior: Array
 ) -> Array:
-    """Marginal log-likelihoods of y (persons, times, items), with scores or posterior moments.
+    """Marginal log-likelihoods of y (persons, times, items), with scores or posteriors.
 
     `modes` (persons, dimensions) holds starting values, and is updated. `keys` picks each person's
     rotation of the rule, so that its errors cancel over persons instead of adding up.
 
-    With `views` (n, dimensions), `out` (persons, 3 * n) gets the posterior mean, variance and third
-    central moment of each view @ z. With none, `out` must be zero, and gets the derivatives by
-    `centre`, `spread`, `d`, `a` and, if it has room, logit(g), in that order.
+    `posterior` (persons, 1 + dimensions, points) gets each point's weight and place. If it is
+    empty, the zeros in `out` get each person's derivatives by `centre`, `spread`, `d`, `a` and, if
+    there is room, logit(g), in that order.
     """
     first, skill, a, d, g, centre, spread = terms
     x, log_weights, rotations = rule
@@ -285,22 +285,12 @@ def integrate(
         for p in range(points):
             weight[p] = max(mass[p] / total, 1e-20)  # denormal numbers are slow
 
-        for v in range(len(views)):
+        if len(posterior):
             for p in range(points):
-                line[p] = 0
+                posterior[i, 0, p] = weight[p]
             for m in range(size):
-                factor = views[v, m]
                 for p in range(points):
-                    line[p] += factor * z[m, p]
-            mean, second, third = f32(0), f32(0), f32(0)
-            for p in range(points):
-                mean += weight[p] * line[p]
-            for p in range(points):
-                gap = line[p] - mean
-                second += weight[p] * gap * gap
-                third += weight[p] * gap * gap * gap
-            out[i, 3 * v], out[i, 3 * v + 1], out[i, 3 * v + 2] = mean, second, third
-        if len(views):
+                    posterior[i, 1 + m, p] = z[m, p]
             continue
 
         seen = 0

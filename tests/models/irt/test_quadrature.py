@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cdmirt as cm
+from cdmirt.inference.information import by_differences
 from cdmirt.models.irt import rules
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 
@@ -77,3 +78,18 @@ def test_rasch_groups_by_sum_score_without_changing_the_likelihood(truth, on_a_g
     data.y[:100, :, :4] = -1
     fit = cm.Rasch(prior=None).fit(data)
     assert fit.llf == pytest.approx(on_a_grid(fit.model, data)[0].sum(), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [cm.Rasch(), cm.M2PL(prior=None), cm.M3PL(), cm.LinearGrowth(cm.M3PL())],
+    ids=lambda model: model.name,
+)
+def test_information_matches_differences_of_the_gradient(truth, model):
+    data = truth(model, items=14, times=2).simulate(500, 4).data
+    data.y[::3, :, ::2] = -1
+    likelihood = model.fit(data).likelihood
+    x = likelihood.estimates
+    expected = by_differences(likelihood.gradient, x, np.arange(len(x)), 0.005)
+    scale = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
+    np.testing.assert_allclose(likelihood.information() / scale, expected / scale, atol=0.03)

@@ -117,16 +117,19 @@ class LogisticNormal(Model):
         )
         final = rules.for_results(len(factor), self.item_model.guessing)
         modes = np.zeros((len(patterns.y), len(factor)))
-        parts = patterns.integrate(
-            model,
-            final,
-            modes,
-            3 * len(flat),
-            lambda _, *part: np.column_stack(part),
-            flat @ factor,
-        )
+        whitened = (flat @ factor).astype("f")
+
+        def summarise(rows: slice, loglik: Floats, posterior: quadrature.Singles) -> Floats:
+            weights, seen = posterior[:, :1], whitened @ posterior[:, 1:]
+            mean = np.vecdot(seen, weights)
+            seen -= mean[..., None]
+            weighted = weights * seen
+            second, third = np.vecdot(weighted, seen), np.vecdot(weighted * seen, seen)
+            return np.column_stack([loglik, mean, second, third])
+
+        parts = patterns.integrate(model, final, modes, summarise)
         table = np.concatenate(list(parts))[patterns.of_person]
-        cumulants = np.moveaxis(table[:, 1:].reshape(len(y), *views.shape[:-1], 3), -1, 0)
+        cumulants = table[:, 1:].reshape(len(y), 3, *views.shape[:-1]).swapaxes(0, 1)
         cumulants[0] += views @ values.mean
         return table[:, 0], cumulants
 

@@ -12,17 +12,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.logistic import Rule
-from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.irt import quadrature, rules
 from cdmirt.models.irt.ascent import Point
 from cdmirt.models.irt.identification import balance, nested_skills
-from cdmirt.models.irt.parameters import LogisticParameters, Structure, mapping, success
+from cdmirt.models.irt.parameters import LogisticParameters, Structure, mapping
 from cdmirt.models.model import Floats
 
 if TYPE_CHECKING:
@@ -176,7 +174,7 @@ class LogisticLikelihood:
         gradient[self.d] = self._unrepresented
         curvature = np.zeros((self.size, self.size))
         columns = at_items + len(d) + len(model.a) + len(x[self.g])
-        for part in self.patterns.integrate(model, rule, modes, columns, reduce):
+        for part in self.patterns.integrate(model, rule, modes, reduce, columns):
             loglik += part[0]
             gradient += part[1]
             curvature += part[2]
@@ -185,7 +183,7 @@ class LogisticLikelihood:
         curvature *= 1 - min(1, 2 * self.size / len(counts)) ** 2
         np.fill_diagonal(curvature, diagonal)
 
-        location, precision = self._normal_penalty
+        location, precision = self.normal_penalty
         pull = precision @ (x - location)
         value = loglik - 0.5 * (x - location) @ pull
         gradient -= pull
@@ -199,7 +197,7 @@ class LogisticLikelihood:
         return Point(x, float(value), gradient, curvature, float(loglik))
 
     @cached_property
-    def _normal_penalty(self) -> tuple[Floats, Floats]:
+    def normal_penalty(self) -> tuple[Floats, Floats]:
         """The location and precision of the normal priors, with the identifying constraints."""
         location, sd = np.zeros(self.size), np.full(self.size, np.inf)
         if prior := self.items.prior:
@@ -216,47 +214,3 @@ class LogisticLikelihood:
                 contrast = balance(self.q, inner, outer)[self.q > 0]
                 precision[self.a, self.a] += STIFFNESS * np.outer(contrast, contrast)
         return location, precision
-
-
-class FittedLikelihood:
-    """The same around its estimates, as standard errors and fit statistics use it."""
-
-    def __init__(self, likelihood: LogisticLikelihood, values: LogisticParameters) -> None:
-        self._of, self._dimensions = likelihood, values.dimensions
-        self.estimates = likelihood.pack(values)
-        self.on_boundary = np.zeros(likelihood.size, bool)
-        self.on_boundary[likelihood.g] = self.estimates[likelihood.g] < logit(0.002)
-
-    @cached_property
-    def _modes(self) -> Floats:
-        modes = np.zeros_like(self._of.modes)
-        for _ in range(2):
-            self._of.evaluate(self.estimates, self._of.search, modes, curved=False)
-        return modes
-
-    @serial_blas()
-    def gradient(self, x: Floats) -> Floats:
-        # Always starting from the same modes keeps the gradient smooth in x.
-        return self._of.evaluate(x, self._of.search, self._modes.copy(), curved=False).gradient
-
-    def nodes(self, x: Floats) -> tuple[Floats, Floats]:
-        a, d, g, mean, factor = self._of.unpack(x)
-        points, weights = rules.for_population(len(mean))
-        skills = (mean + points @ factor.T) @ self._of.mapping.reshape(-1, len(mean)).T
-        return success(skills.reshape(-1, a.shape[1]), a, d, g).reshape(len(points), -1), weights
-
-    def reported(self, x: Floats) -> pd.Series:
-        of, names = self._of, self._dimensions
-        values, blueprint = of.parameters(x), of.data.blueprint
-        entries = {}
-        for j, item in enumerate(blueprint.items):
-            for k in np.flatnonzero(of.q[j]) if of.items.free_slopes else ():
-                entries[item, f"a_{blueprint.skills[k]}"] = values.a[j, k]
-            entries[item, "d"] = values.d[j]
-            if of.items.guessing:
-                entries[item, "g"] = values.g[j]
-        for m in range(of.skills, of.dimensions):
-            entries[names[m], "mean"] = values.mean[m]
-        for m, n in zip(of.rows, of.columns, strict=True):
-            entries[names[m], "variance" if m == n else f"cov_{names[n]}"] = values.cov[m, n]
-        return pd.Series(entries).rename_axis(["term", "parameter"])

@@ -13,6 +13,7 @@ from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.model import Floats
 
 Result = TypeVar("Result")
+Singles = NDArray[np.float32]
 
 
 def terms(
@@ -52,23 +53,29 @@ class Patterns(NamedTuple):
     def integrate(
         self,
         model: logistic.Terms,
-        nodes: logistic.Rule,
+        rule: logistic.Rule,
         modes: Floats,
-        columns: int,
-        reduce: Callable[[slice, Floats, NDArray[np.float32]], Result],
-        views: Floats | None = None,
+        reduce: Callable[[slice, Floats, Singles], Result],
+        derivatives: int = 0,
     ) -> Iterator[Result]:
-        """Run the kernel chunk by chunk, and `reduce` each chunk's rows, logliks and outputs."""
-        dimensions = modes.shape[1]
-        wanted = np.ascontiguousarray(np.empty((0, dimensions)) if views is None else views, "f")
+        """Run the kernel by chunks, and `reduce` each one's rows, log-likelihoods and output.
+
+        The output is that many derivatives per person or, with none, the posteriors.
+        """
+        dimensions, points = rule.points.shape
 
         def work(rows: slice) -> Result:
             y = self.y[rows]
-            out = np.zeros((len(y), columns), np.float32)
-            loglik = logistic.integrate(y, self.keys[rows], model, nodes, wanted, modes[rows], out)
-            return reduce(rows, loglik, out)
+            out = np.zeros((len(y), derivatives), np.float32)
+            posterior = np.empty((0 if derivatives else len(y), 1 + dimensions, points), np.float32)
+            loglik = logistic.integrate(
+                y, self.keys[rows], model, rule, modes[rows], out, posterior
+            )
+            return reduce(rows, loglik, out if derivatives else posterior)
 
-        # Chunks end soon enough for Ctrl-C, and come in pairs to keep two cores even.
-        cost = len(nodes.log_weights) * (self.y[0].size + model.spread.size) * len(self.y)
-        count = 1 if cost < 2e5 else 2 * int(max(cost / 1e8, len(self.y) / 4096, 1))
+        # Chunks end soon enough for Ctrl-C, and come in pairs to keep two cores even. Posteriors
+        # are bulky, so their chunks are smaller.
+        cost = points * (self.y[0].size + model.spread.size) * len(self.y)
+        pairs = max(cost / (1e8 if derivatives else 4e6), len(self.y) / 4096, 1)
+        count = 1 if cost < 2e5 else 2 * int(pairs)
         return in_threads(work, chunks(len(self.y), -(-len(self.y) // count)))

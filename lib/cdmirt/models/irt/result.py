@@ -11,8 +11,9 @@ from scipy.special import ndtr
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
+from cdmirt.models.irt.fitted import NO_GUESSING, FittedLikelihood
 from cdmirt.models.irt.identification import nested_skills, undetermined
-from cdmirt.models.irt.likelihood import FittedLikelihood, LogisticLikelihood
+from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import Fit
 
@@ -140,7 +141,8 @@ class LogisticFit(ContinuousFit["LogisticNormal"]):
             "More of a skill lowers the chance of success (check the key and the Q-matrix)": (
                 values.a.min(axis=1) < 0
             ),
-            "Guessing is at the boundary of 0": (values.g < 0.002) & self.model.item_model.guessing,
+            "Guessing is at the boundary of 0": (values.g < NO_GUESSING)
+            & self.model.item_model.guessing,
         }
         items = np.array(self.data.items)
         return [f"{text}: {listing(items[flag])}." for text, flag in flags.items() if flag.any()]
