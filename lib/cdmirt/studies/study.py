@@ -38,6 +38,10 @@ class Study:
         count = "n_replications" if "n" in groups else "n"  # a design may have its own n
         return over[value].agg(mean="mean", mc_se="sem", **{count: "count"}).reset_index()
 
+    def where(self, query: str) -> "Study":
+        """The study with only the results that match a `DataFrame.query` expression."""
+        return replace(self, results=self.results.query(query, level=1))
+
     def lead(self, analysis: str, value: str, by: Sequence[str] | None = None) -> pd.DataFrame:
         """As `summarise`, for one analysis minus each of the others on the same samples."""
         groups = list(dict.fromkeys([*self._groups(by), "analysis"]))

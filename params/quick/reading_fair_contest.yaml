@@ -1,0 +1,2 @@
+replications: 2
+persons: 1500

@@ -1,0 +1,3 @@
+seed: 1
+dataset: pisa
+folds: 5
