@@ -294,6 +294,7 @@ say(advice(family, check and check.safer, checked=check is not None))
 notes = cautions(comparison, reliability)
 notes += [f"{name} did not converge." for name, fit in fits.items() if not fit.converged]
 if times > 1:
+    notes.append("The FOHM never lets a skill be lost, so any real decline counts against it.")
     for name, sure in grew["probably grew"].groupby("model", sort=False):
         counts = listing((f"{count:,} on {skill}" for (_, skill), count in sure.items()), 16)
         notes.append(f"Persons who probably grew under {name}, of {persons:,}: {counts}.")

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -16,7 +18,7 @@ TYPED = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "aligned": SPACED.replace(",", "   ").replace("\n", " \n  "),
-    "tabs and spaces": SPACED.replace(",1", "\t1").replace(",", " "),
+    "tabs and spaces": re.sub(r"(?m)^(\w+) ", r"\1\t", SPACED.replace(",", " ")),
     "decimal commas": CLEAN.replace(",", ";").replace(";1", ";1,00").replace(";0", ";0,00"),
     "points": CLEAN.replace(",1", ",1.0").replace(",,", ",NA,"),
     "logical": CLEAN.replace(",1", ",TRUE").replace(",0", ",FALSE"),
@@ -34,6 +36,7 @@ TYPED = {
     "R row names": SPACED.replace("id,", "").replace("E1", '"E1"').replace(",", " "),
     "unnamed IDs": CLEAN.replace("id", ""),
     "foreign ID name": CLEAN.replace("id", "Kennung"),
+    "NumPy's header": "# " + SPACED.replace(",", " "),
     "no header": SPACED[12:].replace(",", " "),
     "R's made-up names": CLEAN.replace("E", "V"),
 }

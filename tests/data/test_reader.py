@@ -48,15 +48,29 @@ def test_a_file_without_a_header_is_asked_for_its_keys(read_text):
     assert read_text(text, person="V1", time="V2").y.shape == (19, 2, 3)
 
 
+def test_a_first_row_of_missing_codes_is_no_header(read_text):
+    data = read_text("S1 -9 99 -9\nS2 0 1 1\nS3 1 0 1\n", missing=[-9, 99])
+    assert data.persons.tolist() == ["S1", "S2", "S3"]
+
+
+def test_a_numbered_q_gives_positions_unless_the_names_are_out_of_order(read_text):
+    numbered = "item,a,b\n3,1,1\n1,1,0\n2,0,1\n"
+    assert read_text("1 0 0\n1 1 0\n", numbered).blueprint.q.tolist() == [[1, 0], [0, 1], [1, 1]]
+    with pytest.raises(cm.InputError, match="out of order"):
+        read_text("I3,I1,I2\n1,0,0\n1,1,0\n", numbered)
+
+
 def test_items_called_by_numbers(read_text):
     data = read_text("id,3,1,2\n5,1,0,0\n6,0,1,1\n", "item,a,b\n1,1,0\n2,0,1\n3,1,1\n")
     assert data.y.tolist() == [[[0, 0, 1]], [[1, 1, 0]]]
 
 
 def test_other_columns_are_set_aside_and_listed(wide, q, scores):
-    data = cm.read(wide.assign(female=[0, 1, 1, 0], age=9.5, time=[31, 45, 12, 50]), q)
+    data = cm.read(
+        wide.assign(female=[0, 1, 1, 0], age=9.5, item=7, score=2, time=[31, 45, 12, 50]), q
+    )
     assert data.y.tolist() == scores
-    assert any("female, age, time" in note for note in data.notes)
+    assert any("female, age, item, score, time" in note for note in data.notes)
 
 
 def test_an_id_is_never_an_item():

@@ -70,10 +70,11 @@ def advice(family: str | None, safer: str | None, checked: bool) -> str:
     if not checked:
         return "The robustness check could not be run, so the cost of a wrong guess is unknown."
     cost = (
-        f"In simulations of this design, the {safer} model loses less when it is the wrong one."
+        f"the {safer} model loses less when it is the wrong one"
         if safer
-        else "In simulations of this design, neither model clearly loses less when it is wrong."
+        else "neither model clearly loses less when it is the wrong one"
     )
+    cost = f"In simulations of this design, with both models giving graded scores, {cost}."
     if family is None:
         action = f"Prefer the {safer} model for that reason" if safer else "Choose by purpose"
         return f"{cost} {action}, and trust only findings on which both agree."

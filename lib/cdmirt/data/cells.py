@@ -51,6 +51,11 @@ def is_binary(value: object) -> bool:
     return number(value) in (0, 1)
 
 
+def is_missing(cell: str, codes: set[object]) -> bool:
+    """`codes` holds texts as keys and numbers as numbers, so that -9.0 is -9."""
+    return key(cell) in codes or number(cell) in codes
+
+
 def labels(texts: Sequence[str]) -> NDArray[Any]:
     """Integers where that loses nothing, such as a leading zero; otherwise the texts."""
     for suffix in ("", ".0"):

@@ -87,6 +87,7 @@ def _delimited(path: Path, encoding: str | None) -> Sheet:
         )
     del decoded
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\0", b"")
+    content = content.removeprefix(b"# ")  # as NumPy writes a header
     separator = _separator(content)
     if separator == " ":
         content = content.replace(b"\t", b" ")
@@ -141,7 +142,9 @@ def _separator(content: bytes) -> str:
         return max(split.values()) if 2 * split.total() > len(widths) else 0
 
     best = max("\t;|,", key=agreement)
-    spaced_scores = best == "\t" and re.search(rb"\s[01.] +[01.]\s", content[:10_000])
+    lines = content[:100_000].splitlines()
+    spaced = sum(bool(re.search(rb"\s[01.] +[01.](\s|$)", line)) for line in lines)
+    spaced_scores = best == "\t" and 2 * spaced > len(lines)  # a tab after the ID only
     return best if agreement(best) and not spaced_scores else " "
 
 

@@ -4,16 +4,18 @@ import math
 import re
 from collections import Counter
 
-from cdmirt.data.cells import ABSENT, is_binary, key, number
+from cdmirt.data.cells import is_binary, is_missing, key, number
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.qmatrix import QMatrix
 from cdmirt.data.table import Column, Table, is_placeholder
 
 
-def match_columns(table: Table, free: list[Column], q: QMatrix) -> dict[str, Column]:
+def match_columns(
+    table: Table, free: list[Column], q: QMatrix, codes: set[object]
+) -> dict[str, Column]:
     """Each item's column, in the Q-matrix's order: by name if both have names, else by position."""
     counts = Counter(key(column.name) for column in free)
-    scored = [column for column in free if _holds_scores(column)]
+    scored = [column for column in free if _holds_scores(column, codes)]
     made_up = not table.named or is_placeholder(column.name for column in scored)
     if q.items is None or (
         not any(counts[key(item)] for item in q.items) and (made_up or is_placeholder(q.items))
@@ -82,6 +84,11 @@ def _by_position(
             "is missing. Responses need a separator between them, and the Q-matrix a row per item."
         )
     own = [column.name for column in columns]
+    if q.items and len(set(map(_shape, own))) == 1 and own != sorted(own, key=_natural):
+        raise InputError(
+            f"The items of {table.source} ({listing(own)}) are out of order, so the numbers in "
+            f"{q.source} could be theirs or count its rows. Use the same names in both."
+        )
     if q.items is not None and not is_placeholder(q.items):
         names = list(q.items)
     elif table.named and len(set(map(key, own))) == count:
@@ -97,12 +104,13 @@ def _identifies(column: Column) -> bool:
     return len(column.values.categories) > (3 if column.all_distinct else 12)
 
 
-def _holds_scores(column: Column) -> bool:
+def _holds_scores(column: Column, codes: set[object]) -> bool:
     """0 and 1, perhaps with a few other codes; 1 and 2 alone are a group or a time."""
-    if _identifies(column) or column.name == "(index)":
+    if len(column.values.categories) > 20 or column.name == "(index)":
         return False
-    values = [level for level in column.levels if key(level) not in ABSENT]
-    return all(map(is_binary, values)) or any(number(value) == 0 for value in values)
+    values = [level for level in column.levels if not is_missing(level, codes)]
+    zero = any(number(value) == 0 for value in values)
+    return all(map(is_binary, values)) or (zero and not _identifies(column))
 
 
 def _shape(name: str) -> str:
@@ -125,6 +133,8 @@ def _refuse_absent(absent: list[str], table: Table, q: QMatrix, wanted: set[str]
         seen = f" Its other columns are {listing(others)}." if wanted and others else ""
         turned = sum(key(name) in map(key, q.skills) for name in table.names) > 1
         remedy = "Correct the names, or remove those rows of the Q-matrix."
+        if sum(key(name).startswith(key(absent[0]) + "_") for name in others) > 1:
+            remedy = "For several times, give each person a row per time, with a time column."
         raise InputError(
             f"The item {listing(absent)} of {q.source} is missing from {table.source}.{seen} "
             + ("Transpose the Q-matrix: it needs a row for each item." if turned else remedy)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cdmirt.data.cells import ABSENT, is_binary, key, number, word
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
-from cdmirt.data.table import Column, Source, Table, read_table
+from cdmirt.data.table import Column, Source, Table, is_placeholder, read_table
 
 ITEM_WORDS = ("item", "items", "itemname", "itemid", "question", "variable", "name", "id")
 _ORIENTATION = "A Q-matrix has a row for each item and a column for each skill."
@@ -33,8 +33,9 @@ def read_q(source: Source, encoding: str | None) -> QMatrix:
         if not table.named:
             table.columns = [column for column in table.columns if column.levels != [""]]
     check_size(len(table.rows), "items", table.source, _ORIENTATION)
-    others = [column for column in table.columns if not _is_skill(column)]
-    columns = [column for column in table.columns if column not in others]
+    columns = [column for column in table.columns if _is_skill(column)]
+    columns = [column for column in columns if not _is_total(column, columns)]
+    others = [column for column in table.columns if column not in columns]
     if not columns:
         raise InputError(f"{table.source} has no column of 0 and 1. {_ORIENTATION}")
     check_size(len(columns), "skills", table.source, _ORIENTATION)
@@ -56,12 +57,14 @@ def read_q(source: Source, encoding: str | None) -> QMatrix:
             f"In {table.source}, no item measures the skill {listing(empty)}. "
             "Put a 1 in each empty column, or remove it."
         )
+    if items and all(map(str.isdecimal, items)) and is_placeholder(sorted(items, key=int)):
+        q, items = q[np.argsort(list(map(int, items)))], tuple(sorted(items, key=int))  # positions
     return QMatrix(table.source, q, items, skills, tuple(table.notes))
 
 
 def _is_skill(column: Column) -> bool:
     """All but names, descriptions and counts. A skill with a wrong entry is still a skill."""
-    if word(column.name) in ("total", "sum") or column.name == "(index)":
+    if column.name == "(index)":
         return False
     if all(is_binary(level) or key(level) in ABSENT for level in column.levels):
         return word(column.name) not in ITEM_WORDS[:4]
@@ -72,6 +75,13 @@ def _is_skill(column: Column) -> bool:
     # Marks such as x, or yes and no, must be refused rather than set aside.
     marks = ("x", "y", "yes", "\N{CHECK MARK}")
     return any(not math.isnan(number(level)) or key(level) in marks for level in column.levels)
+
+
+def _is_total(column: Column, columns: list[Column]) -> bool:
+    if word(column.name) not in ("total", "sum"):
+        return False
+    counts = {c: np.nan_to_num(c.each(map(number, c.levels), float)) for c in columns}
+    return np.array_equal(2 * counts[column], sum(counts.values()))
 
 
 def _rank_as_names(column: Column) -> tuple[int, bool, bool]:

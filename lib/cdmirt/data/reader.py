@@ -49,6 +49,7 @@ def read(
     other than blank, NA and a full stop. `encoding` names the code page of a text file that is
     not Unicode, should the guess be wrong. The result's `notes` say what was set aside.
     """
+    codes = _missing_codes(missing)
     q = read_q(q_matrix, encoding)
     given = {"person": person, "time": time, "form": form, "item": item, "response": response}
     words = {word(name) for name in (*(q.items or ()), *given.values())}.union(*ROLES.values())
@@ -56,7 +57,7 @@ def read(
     roles = _find_roles(table, given, q)
     free = [column for column in table.columns if column not in roles.values()]
     long = "item" in roles
-    columns = {} if long else match_columns(table, free, q)
+    columns = {} if long else match_columns(table, free, q, codes)
     aside = [column for column in free if column not in columns.values()]
     _settle_person(table, roles, aside)
     if time is None and time_order is None:
@@ -66,7 +67,6 @@ def read(
         table.notes.append(f"Columns of {table.source} set aside, as not items: {names}.")
 
     rows = place_rows(table, roles, time_order)
-    codes = _missing_codes(missing)
     shape = (len(rows.persons), len(rows.times.labels), len(q.q))
     check_size(math.prod(shape), "cells", f"{table.source}, as persons by times by items,")
     y = np.full(shape, MISSING, np.int8)
@@ -95,8 +95,9 @@ def _find_roles(table: Table, given: dict[str, Hashable | None], q: QMatrix) -> 
         raise InputError(f"The options {listing(roles)} must name different columns.")
     items = set(map(key, q.items or ()))
     free = [c for c in table.columns if c not in roles.values() and key(c.name) not in items]
-    for role, names in ROLES.items():
-        found = [column for name in names for column in free if word(column.name) == name]
+    wide = sum(key(name) in items for name in table.names) > 1
+    for role in ("person", "time") if wide else ROLES:
+        found = [column for name in ROLES[role] for column in free if word(column.name) == name]
         if role not in roles and found:
             roles[role] = found[0]
     if not {"item", "response"} <= roles.keys():

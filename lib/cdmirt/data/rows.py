@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cdmirt.data.cells import ABSENT, is_binary, key, labels, number
+from cdmirt.data.cells import ABSENT, is_binary, is_missing, key, labels, number
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import MISSING
 from cdmirt.data.table import Column, Table
@@ -72,7 +72,7 @@ class Rows:
         """A column's cells as 1, 0 or MISSING."""
 
         def score(cell: str) -> int:
-            if key(cell) in codes or number(cell) in codes:
+            if is_missing(cell, codes):
                 return MISSING
             return int(number(cell)) if is_binary(cell) else _INVALID
 

@@ -187,12 +187,13 @@ def _header_row(top: list[list[str]], width: int, words: Collection[str]) -> int
         filled = [cell for cell in row if key(cell) not in ABSENT]
         known = sum(word(cell) in words for cell in set(filled) if math.isnan(number(cell)))
         distinct = len(set(filled))
+        numbers = sorted(x for x in map(number, filled) if not math.isnan(x))
         if not any(map(is_binary, filled)):
-            if 2 * distinct > width or known > 1:
+            codes = len(set(numbers)) < len(numbers) or min(numbers, default=0) < 0  # -9, 99, 99
+            if (2 * distinct > width and not codes) or known > 1:
                 scores[position] = (known, distinct)
         elif 2 * len(filled) > width:
             # Items or skills may be called 1, 2, 3: unlike scores, such names never repeat.
-            numbers = sorted(x for x in map(number, filled) if not math.isnan(x))
             counting = len(numbers) > 2 and (len(numbers) > 4 or set(np.diff(numbers)) == {1})
             below = [later[0] for later in top[position + 1 :]]
             corner = not row[0] and len(set(below) - {""}) == len(below) > 2  # above row names

@@ -95,9 +95,7 @@ def mastery_profiles(fit: Fit[Any], persons: Iterable[Hashable] | None = None) -
 
     skills, times = fit.data.skills, fit.data.times
     mastery = fit.classify()["mastery"].to_numpy().reshape(-1, len(times), len(skills))
-    scored = ~np.isnan(fit.posterior.mean[..., 0]) & fit.data.observed.any(axis=2).any(
-        1, keepdims=True
-    )
+    scored = ~np.isnan(fit.posterior.mean[..., 0]) & (fit.data.y.max(axis=(1, 2)) >= 0)[:, None]
     ends = sorted({0, len(times) - 1})
     shares = {t: pd.DataFrame(mastery[scored[:, t], t]).value_counts(normalize=True) for t in ends}
     table = pd.DataFrame(shares).fillna(0)
