@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Options for `cdmirt regenerate` or the benchmarks, as in: make paper ARGS="--jobs 8 growth"
+# Options for a target's main command, as in: make paper ARGS="--jobs 8 growth"
 ARGS ?=
 
 .PHONY: quick paper notebooks test lint site browser bench peers lab lock
@@ -18,7 +18,7 @@ notebooks: $(VENV)/.has-core
 	$(BIN)/cdmirt sync --outputs
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
@@ -29,7 +29,7 @@ site: $(VENV)/.has-site
 	$(BIN)/python docs/_book/build.py results/site
 
 browser: site $(VENV)/.has-dev
-	$(BIN)/python -m pytest -m browser tests/browser
+	$(BIN)/python -m pytest -m browser tests/browser $(ARGS)
 
 bench: $(VENV)/.has-core
 	$(BIN)/python tests/benchmarks/run.py $(ARGS)

@@ -104,7 +104,7 @@ slider(diagnosis, guess=(0.05, 0.5, 0.05), slip=(0.05, 0.5, 0.05))
 # %% [markdown]
 # ## What is half the skills worth?
 #
-# DINA says nothing at all. The other models are regressions on the mastery indicators, and differ
+# Under DINA, nothing. The other models are regressions on the mastery indicators, and differ
 # in their link and their terms. For an item that needs two skills:
 #
 # | model | chance of a right answer | in words |

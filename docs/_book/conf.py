@@ -1,0 +1,26 @@
+"""Sphinx settings. `build.py` lays out the pages that they apply to."""
+
+from importlib.metadata import version as installed
+
+project = html_title = "cdmirt"
+release = installed("cdmirt")
+extensions = ["myst_nb"]
+include_patterns = ["*.md", "**/*.md", "**/*.ipynb"]
+
+myst_enable_extensions = ["amsmath", "dollarmath"]
+myst_dmath_double_inline = True
+myst_heading_anchors = 3
+nb_execution_mode = "off"
+nb_render_markdown_format = "myst"
+nb_merge_streams = True
+nb_code_prompt_show = "Show the solution"
+nb_code_prompt_hide = "Hide the solution"
+toc_object_entries_show_parents = "hide"
+maximum_signature_line_length = 100
+
+html_theme = "furo"
+html_static_path = ["static"]
+html_css_files = ["book.css"]
+html_show_copyright = False
+html_copy_source = False
+mathjax_path = "mathjax/tex-svg-full.js"  # one file, fonts included, so the book reads offline
