@@ -32,11 +32,11 @@ def _effective_size(z: Floats, within: Floats, pooled: Floats) -> Floats:
     return chains * draws / np.maximum(time, 1 / np.log10(chains * draws))
 
 
-def diagnose(draws: Floats) -> tuple[Floats, Floats]:
-    """R-hat and bulk ESS of continuous draws (chains, draws, parameters), at least 4 a chain."""
+def diagnose(draws: Floats, watched: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """R-hat and bulk ESS of the `watched` columns of draws (chains, at least 4, columns)."""
     from scipy.special import ndtri
 
-    chains, length, parameters = draws.shape
+    chains, length, _ = draws.shape
     half = length // 2
     size = 2 * chains * half
     scores = ndtri((np.arange(size) + 0.625) / (size + 0.25))
@@ -48,7 +48,7 @@ def diagnose(draws: Floats) -> tuple[Floats, Floats]:
         return z.reshape(len(x), 2 * chains, half)
 
     def work(columns: slice) -> tuple[Floats, Floats]:
-        x = np.ascontiguousarray(np.moveaxis(draws[:, length % 2 :, columns], 2, 0))
+        x = np.ascontiguousarray(np.moveaxis(draws[:, length % 2 :, watched[columns]], 2, 0))
         x = x.reshape(len(x), size)
         bulk = normalised(x)
         within, pooled = _variances(bulk)
@@ -56,5 +56,5 @@ def diagnose(draws: Floats) -> tuple[Floats, Floats]:
         rhat = np.sqrt(np.maximum(pooled / within, tail_pooled / tail_within))
         return rhat, _effective_size(bulk, within, pooled)
 
-    rhat, ess = zip(*in_threads(work, chunks(parameters, 8)), strict=True)
+    rhat, ess = zip(*in_threads(work, chunks(len(watched), 8)), strict=True)
     return np.concatenate(rhat), np.concatenate(ess)

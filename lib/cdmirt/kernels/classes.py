@@ -23,6 +23,7 @@ from cdmirt.kernels.lanes import LANES, as_exponent, larger, largest, load, spre
 
 Array = NDArray[Any]
 
+TILE = 64  # classes taken at a time, so that a wide table is read from the cache
 _BUFFER = 1024  # doubles in a block of persons, to stay in the first-level cache
 _RELAX = -0.9  # the correlation of an overrelaxed step
 _ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves a biased integer in the lowest bits
@@ -131,7 +132,7 @@ class _Filter(NamedTuple):
 
 @kernel
 def _new_filter(times: int, width: int) -> Any:
-    records = max(1, _BUFFER // (times * width)) * times
+    records = max(_BUFFER // (times * width), 4 if width <= 256 else 64) * times
     shape = (records, width)
     return _Filter(np.empty(shape), np.empty(shape), np.empty(records), np.empty(records))
 
@@ -144,16 +145,17 @@ def _forward(
     ahead, joint, peak, mass = out
     start, rows = runs.start[first * times :], runs.rows
     width = table.shape[1]
-    for r in range(persons * times):
-        begin, end = start[r], start[r + 1]
-        top = spread(-np.inf)
-        for c in range(0, width, LANES):
-            loglik = spread(0.0)
-            for k in range(begin, end):
-                loglik += load(table, rows[k] * width + c)
-            store(joint, r * width + c, loglik)
-            top = larger(top, loglik)
-        peak[r] = largest(top)
+    for tile in range(0, width, TILE):
+        for r in range(persons * times):
+            begin, end = start[r], start[r + 1]
+            top = spread(peak[r] if tile else -np.inf)
+            for c in range(tile, min(tile + TILE, width), LANES):
+                loglik = spread(0.0)
+                for k in range(begin, end):
+                    loglik += load(table, rows[k] * width + c)
+                store(joint, r * width + c, loglik)
+                top = larger(top, loglik)
+            peak[r] = largest(top)
     for r in range(0, persons * times, times):
         weight = spread(0.0)
         for c in range(0, width, LANES):
@@ -222,13 +224,14 @@ def expect(
     weights: Array,
     first: int,
     last: int,
+    tally: Array,
     loglik: Array,
     posterior: Array,
 ) -> Any:
     """The log-likelihood and expected counts of the persons from `first` to `last`.
 
-    Empty `weights` are all 1. Unless they are empty, also fills `loglik` (persons,) and
-    `posterior` (persons, times, width).
+    Empty `weights` are all 1. `tally` is zeros like `table`, from NumPy, which asks for huge pages.
+    Unless they are empty, fills `loglik` (persons,) and `posterior` (persons, times, width).
     """
     times, width = posterior.shape[1:]
     latent, rows = theta[2 * groups :], runs.rows
@@ -237,7 +240,7 @@ def expect(
     for c in range(side):
         for to in range(side):
             reverse[to, c] = latent[(c + 1) * width + to]
-    counts, tally = np.zeros(len(theta)), np.zeros(table.shape)
+    counts = np.zeros(len(theta))
     state = _new_filter(times, width)
     _, joint, peak, mass = state
     llf, product = 0.0, 1.0
@@ -263,16 +266,14 @@ def expect(
                     llf, product = llf + np.log(product), 1.0
         _backward(state, persons, times, reverse, moves)
         start = runs.start[block * times :]
-        for r in range(persons * times):
-            scale = spread(1 / mass[r])
-            for c in range(r * width, (r + 1) * width, LANES):
-                store(joint, c, load(joint, c) * scale)
-        for c in range(0, width, LANES):
+        for tile in range(0, width, TILE):
             for r in range(persons * times):
-                share, k, end = load(joint, r * width + c), start[r], start[r + 1]
-                while k < end:
-                    store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
-                    k += np.uint32(1)
+                scale, begin, end = spread(1 / mass[r]), start[r], start[r + 1]
+                for c in range(tile, min(tile + TILE, width), LANES):
+                    share = load(joint, r * width + c) * scale
+                    store(joint, r * width + c, share)
+                    for k in range(begin, end):
+                        store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
         for c in range(0, width, LANES):
             share = load(counts, 2 * groups + c)
             for i in range(persons):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -94,20 +94,24 @@ class ClassModel(Model):
         After Gibbs sampling the summary is averaged over the draws of the parameters.
         """
         layout, values, evidence = self.layout, self.values, self.evidence(data)
-        theta = layout.pack(values.success, values.initial, values.transition)
-        loglik, summary = evidence.smooth(layout, theta, summarise)
+
+        def at(success: Floats, initial: Floats, transition: Floats) -> tuple[Floats, Floats]:
+            theta = layout.pack(success, initial, transition)
+            parts = evidence.smooth(layout, theta, lambda _, posterior: summarise(posterior))
+            logliks, summaries = zip(*parts, strict=True)
+            return np.concatenate(logliks), np.concatenate(summaries)
+
+        loglik, summary = at(values.success, values.initial, values.transition)
         if values.sample:
             draws = [values.sample[name] for name in ("success", "initial", "transition")]
-            summary[:] = 0
-            for draw in zip(*draws, strict=True):
-                summary += evidence.smooth(layout, layout.pack(*draw), summarise)[1]
+            summary = reduce(np.add, (at(*draw)[1] for draw in zip(*draws, strict=True)))
             summary /= len(draws[0])
         return loglik, summary
 
     def posterior(self, data: Responses) -> Posterior:
         class_of, skills = self.layout.class_of, self.layout.skills
-        mastery = np.stack([np.bincount(class_of, bit) for bit in patterns(skills).T], axis=1)
-        mastery = mastery / np.bincount(class_of)[:, None]
+        sizes = np.bincount(class_of)
+        mastery = np.stack([np.bincount(class_of, bit) / sizes for bit in patterns(skills).T], 1)
         loglik, mean = self.expected(
             data, lambda p: (p.reshape(-1, len(mastery)) @ mastery).reshape(len(p), -1, skills)
         )

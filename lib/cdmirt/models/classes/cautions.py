@@ -28,6 +28,11 @@ def on_design(layout: Layout, data: Responses) -> Iterator[str]:
             f"{rest}: {len(sizes):,} of {len(alike):,} are distinct. For persons in those sets the "
             f"responses do not decide mastery of {listing(skills[unsure], 16)}."
         )
+    if len(sizes) > len(data.y):
+        yield (
+            f"There are more patterns ({len(sizes):,}) than persons, so their probabilities are "
+            "overfitted, and scores look surer than they are."
+        )
     q = layout.blueprint.q
     twins = (q[:, :, None] == q[:, None, :]).all(axis=0)
     for k in np.flatnonzero(twins.sum(axis=1) > 1):

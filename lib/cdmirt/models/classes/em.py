@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +66,8 @@ class Problem:
         A step becomes pseudo-counts for an M step, which makes it meet every constraint. One that
         loses likelihood is shortened, and then replaced by the plain EM step.
         """
+        if self.group.shape[1] > max(1024, 2 * len(self.evidence.y)):
+            return self._climb_sparsely(theta, tolerance, limit, rival, hasty)
         shape = self.layout.groups, padded(self.group.shape[1])
         memory = np.empty((2, _DEPTH, len(theta)))
         llf, counts = self.expect(theta)
@@ -96,6 +98,44 @@ class Problem:
             llf = new
             trail.append(llf)
         return Climb(llf, theta, steps, False)
+
+    def _climb_sparsely(
+        self, theta: Floats, tolerance: float, limit: int, rival: float, hasty: bool
+    ) -> Climb:
+        """With far more classes than persons, most end empty. So climb on a working set of them.
+
+        Between climbs, an E step on all classes finds those that would raise the likelihood.
+        """
+        y, items, classes = self.evidence.y, 2 * self.layout.groups, self.group.shape[1]
+        llf, counts = self.expect(theta)
+        trail, steps, settled = [llf], 1, False
+        while steps < limit and not settled and llf + _reach(trail, hasty) >= rival:
+            theta, before = self.maximise(counts, theta), theta[items:][:classes]
+            shares = theta[items:][:classes]
+            growth = shares / (before + 1e-300)
+            held, entering = np.argsort(-shares)[: len(y)], np.argsort(-growth)[: len(y) // 2]
+            held, entering = (
+                held[shares[held] * len(y) > _SEED / 10],
+                entering[growth[entering] > 1],
+            )
+            active = np.union1d(held, entering)
+            latent = np.zeros(padded(len(active)))
+            latent[: len(active)] = np.maximum(shares[active], _SEED / 10 / len(y))
+            narrow = replace(
+                self,
+                evidence=Evidence(y, len(active), self.evidence.weights),
+                group=self.group.take(active, axis=1),
+            )
+            rough = max(tolerance, (llf - trail[-2]) / 100 if len(trail) > 1 else 10)
+            start = np.concatenate([theta[:items], latent / latent.sum()])
+            run = narrow.climb(start, rough, limit - steps)
+            theta[:items], shares[:] = run.theta[:items], 1e-18
+            shares[active] = run.theta[items:][: len(active)]
+            llf, counts = self.expect(theta)
+            steps += run.iterations + 1
+            settled = run.converged and llf - trail[-1] < 10 * tolerance
+            trail.append(llf)
+        return Climb(llf, theta, steps, settled)
 
 
 def draw_start(layout: Layout, right: Floats, rng: np.random.Generator | None) -> Floats:
@@ -146,7 +186,7 @@ def estimate(
     The nested models run from the very starts that their own fits would use. A model's
     monotone form is nested in its free form.
     """
-    evidence = Evidence(data.y, layout.class_group.shape[1], pooled=True)
+    evidence = Evidence.pooled(data.y, layout.class_group.shape[1])
     right = share_right(evidence)
     entropy = int(np.random.default_rng(seed).integers(2**63))
     best = Climb(-np.inf, np.empty(0), 0, False)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,7 @@ def _runs(y: NDArray[np.int8], width: int) -> kernels.Runs:
     """Longer runs mean fewer rows to add per record, but a larger table to fill and to hold."""
     records = np.require(y.reshape(-1, y.shape[2]), np.int8, ["C", "W"])
     items = records.shape[1]
-    most = max(2, min(min(len(records), _CHUNK) // 16, 2**23 // (width * items)))
+    most = min(min(len(records), _CHUNK) // 16, 2**23 // (width * items))
     parent, leaf = np.zeros((2, 2 * items), np.uint32)
     columns, item, used = [], 0, 2 * items
     while item < items:
@@ -37,20 +36,26 @@ def _runs(y: NDArray[np.int8], width: int) -> kernels.Runs:
 class Evidence:
     """Responses (persons, times, items), prepared for models with up to this many classes."""
 
-    def __init__(self, y: NDArray[np.int8], classes: int, pooled: bool = False) -> None:
-        """`pooled` counts equal response patterns once, on tests short enough to have many."""
-        persons, self.times, items = y.shape
-        self.weights = np.empty(0)
-        if pooled and self.times * items <= np.log2(persons) + 3:
-            keys = np.zeros(persons, np.int64)
-            for column in y.reshape(persons, -1).T:
-                keys = 3 * keys + column
-            _, kept, repeats = np.unique(keys, return_index=True, return_counts=True)
-            y, self.weights = y[kept], repeats.astype(np.float64)
-        self.y = y
+    def __init__(self, y: NDArray[np.int8], classes: int, weights: Floats | None = None) -> None:
+        self.y, self.times, items = y, y.shape[1], y.shape[2]
+        self.weights = np.empty(0) if weights is None else weights
         self.runs = _runs(y, padded(classes))
         work = self.times * classes * (1 if self.times == 1 else max(1, classes // 16))
-        self._chunks = chunks(len(y), min(max(2**20 // work, 128), _CHUNK))
+        size = min(
+            max(2**20 // max(work, items // 4), 256), _CHUNK, max(64, 2**30 // (work * items))
+        )
+        self._chunks = chunks(len(y), size)
+
+    @classmethod
+    def pooled(cls, y: NDArray[np.int8], classes: int) -> Evidence:
+        """With equal response patterns counted once, if the test is short enough to have many."""
+        if y[0].size > np.log2(len(y)) + 3:
+            return cls(y, classes)
+        keys = np.zeros(len(y), np.int64)
+        for column in y.reshape(len(y), -1).T:
+            keys = 3 * keys + column
+        _, kept, repeats = np.unique(keys, return_index=True, return_counts=True)
+        return cls(y[kept], classes, repeats.astype(np.float64))
 
     def new_table(self, group: NDArray[np.uint32]) -> Floats:
         return np.empty((len(self.runs.parent), padded(group.shape[1])))
@@ -61,9 +66,11 @@ class Evidence:
         kernels.tabulate(theta, group, groups, self.runs, table)
         model = theta, group, groups, self.runs, table, self.weights
         unwanted = np.empty(0), np.empty((0, self.times, table.shape[1]))
-        parts = in_threads(
-            lambda rows: kernels.expect(*model, rows.start, rows.stop, *unwanted), self._chunks
-        )
+
+        def work(rows: slice) -> tuple[float, Floats]:
+            return kernels.expect(*model, rows.start, rows.stop, np.zeros(table.shape), *unwanted)
+
+        parts = in_threads(work, self._chunks)
         llf, counts = next(parts)
         for more_llf, more_counts in parts:
             llf += more_llf
@@ -71,22 +78,23 @@ class Evidence:
         return llf, counts
 
     def smooth(
-        self, layout: Layout, theta: Floats, summarise: Callable[[Floats], NDArray[Any]]
-    ) -> tuple[Floats, NDArray[Any]]:
-        """Each person's log-likelihood, and a summary of the posterior over classes.
+        self, layout: Layout, theta: Floats, summarise: Callable[[slice, Floats], Floats]
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """For a chunk of persons at a time, their log-likelihoods and a summary of their posterior.
 
-        `summarise` gets (persons, times, classes) for a chunk of persons at a time.
+        `summarise` gets the chunk's rows and its posterior (persons, times, classes).
         """
         group = layout.class_group
         table = self.new_table(group)
         kernels.tabulate(theta, group, layout.groups, self.runs, table)
         model = theta, group, layout.groups, self.runs, table, self.weights
 
-        def work(rows: slice) -> tuple[Floats, NDArray[Any]]:
+        def work(rows: slice) -> tuple[Floats, Floats]:
             loglik = np.zeros(rows.stop - rows.start)
             posterior = np.empty((len(loglik), self.times, table.shape[1]))
-            kernels.expect(*model, rows.start, rows.stop, loglik, posterior)
-            return loglik, summarise(posterior[..., : group.shape[1]])
+            kernels.expect(*model, rows.start, rows.stop, np.zeros(table.shape), loglik, posterior)
+            if len(self.weights):
+                posterior /= self.weights[rows, None, None]
+            return loglik, summarise(rows, posterior[..., : group.shape[1]])
 
-        logliks, summaries = zip(*in_threads(work, self._chunks), strict=True)
-        return np.concatenate(logliks), np.concatenate(summaries)
+        return in_threads(work, self._chunks)

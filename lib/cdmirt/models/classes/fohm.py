@@ -33,7 +33,7 @@ class FOHM(ClassModel):
 
     items: the item model, whose settings apply. Gibbs sampling takes DINA or DINO; EM takes any.
     chains, burn_in: for Gibbs sampling.
-    draws: kept per chain. By default 2,500, doubled up to 40,000 until every R-hat is at most
+    draws: kept per chain. By default 2,500 at a time, up to 40,000, until every R-hat is at most
         1.01 and every effective sample size at least 400.
     """
 

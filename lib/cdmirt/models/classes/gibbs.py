@@ -5,6 +5,7 @@ All priors are flat.
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from cdmirt.models.model import Floats, Seed
 MAX_NUMBERS = 2**27  # in the kept draws: 1 GB
 RHAT = 1.01
 _ESS = 400
-_LENGTHS = (2500, 5000, 10_000, 20_000, 40_000)  # per chain, when the user names no number
+_LENGTHS = range(2500, 40_001, 2500)  # per chain, when the user names no number
 _SCORING_DRAWS = 400
 
 
@@ -50,7 +51,7 @@ def sample(
     burn_in: int,
     seed: Seed,
 ) -> Sample:
-    """Without a number of `draws`, doubles the chains' length until they agree and suffice."""
+    """Without a number of `draws`, lengthens the chains until they agree and suffice."""
     groups, size = layout.groups, 2**layout.skills
     columns = groups + size + size * size
     room = MAX_NUMBERS // (chains * columns)
@@ -90,17 +91,16 @@ def sample(
             groups + size + np.flatnonzero(free_moves(layout.skills)),
         ]
     )
-    kept = np.empty((chains, 0, columns))
     lengths = [draws] if draws else [length for length in _LENGTHS if length <= room]
-    for length in lengths:
-        done = kept.shape[1]
-        kept = np.pad(kept, [(0, 0), (0, length - done), (0, 0)])
+    space = np.empty((chains, lengths[-1], columns))  # memory is taken only as it is written
+    for done, length in pairwise([0, *lengths]):
+        kept = space[:, :length]
         advance(kept[:, done:], burning=False)
         if length < lengths[-1]:  # thinned draws tell cheaply that it is too soon
-            rhat, ess = diagnose(kept[:, :: length // 1250].take(watched, axis=2))
+            rhat, ess = diagnose(kept[:, :: length // 1250], watched)
             if rhat.max() > RHAT or ess.min() < _ESS:
                 continue
-        rhat, ess = diagnose(kept.take(watched, axis=2))
+        rhat, ess = diagnose(kept, watched)
         if rhat.max() <= RHAT:
             break
     success, initial = kept[..., :groups], kept[..., groups : groups + size]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Blueprint
 from cdmirt.kernels import class_items
+from cdmirt.kernels.classes import TILE
 from cdmirt.kernels.lanes import LANES
 from cdmirt.models.model import Floats
 
@@ -201,4 +202,6 @@ class Layout:
 
 def padded(classes: int) -> int:
     """The kernels' width for this many classes."""
-    return -(-classes // LANES) * LANES
+    if classes <= 256:
+        return -(-classes // LANES) * LANES
+    return (-(-classes // TILE) | 1) * TILE  # rows a power of two apart would evict each other

@@ -7,7 +7,7 @@ the latent probabilities, less the largest of each distribution.
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
+from cdmirt.inference.information import by_differences
 from cdmirt.kernels.class_items import BOUND
+from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.evidence import Evidence
 from cdmirt.models.classes.layout import (
@@ -23,6 +25,7 @@ from cdmirt.models.classes.layout import (
     TIE,
     Integers,
     Layout,
+    Rule,
     allowed_moves,
     inverse_link,
     link,
@@ -34,6 +37,7 @@ from cdmirt.models.model import Floats
 
 MAX_SKILLS = 10
 MAX_NODE_CELLS = 2**24  # paths times times times items
+_MAX_GROUPS = 4096  # for the exact information, which is square in them
 EMPTY = 0.05  # a latent probability that fewer persons than this are expected to use is at 0
 
 
@@ -62,6 +66,13 @@ def item_table(layout: Layout, success: Floats) -> dict[str, Floats]:
 
 def at_bound(success: Floats) -> NDArray[np.bool_]:
     return abs(success - 0.5) > 0.5 - 1.5 * BOUND
+
+
+def _rates(p: Floats, rule: Rule) -> tuple[Floats, Floats]:
+    """The inverse link's derivative, and its second derivative over that."""
+    if rule == "logit":
+        return p * (1 - p), 1 - 2 * p
+    return (p, np.ones_like(p)) if rule == "log" else (np.ones_like(p), np.zeros_like(p))
 
 
 class ClassLikelihood:
@@ -127,7 +138,7 @@ class ClassLikelihood:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        return Evidence(self._data.y, self._layout.class_group.shape[1], pooled=True)
+        return Evidence.pooled(self._data.y, self._layout.class_group.shape[1])
 
     def _probabilities(self, x: Floats) -> tuple[Floats, Floats]:
         """Success by group, and the latent rows: initial, then transitions."""
@@ -141,18 +152,74 @@ class ClassLikelihood:
         p, latent = self._probabilities(x)
         return self._layout.unpack(np.concatenate([1 - p, p, latent.ravel()]))
 
-    def gradient(self, x: Floats) -> Floats:
+    def _slopes(self, x: Floats) -> tuple[Floats, Floats]:
+        """The gradient with respect to each group's link value, and to each latent probability."""
         layout = self._layout
         p, latent = self._probabilities(x)
         theta = np.concatenate([1 - p, p, latent.ravel()])
-        theta[2 * layout.groups :][np.flatnonzero(self._free & (latent < 1e-30))] = 1e-30
         counts = self._evidence.expect(theta, layout.class_group, layout.groups)[1]
         slope = np.divide(counts, theta, out=np.zeros_like(theta), where=theta != 0)
         wrong, right, rows = np.split(slope, [layout.groups, 2 * layout.groups])
-        rate = {"logit": p * (1 - p), "log": p}.get(layout.rule, 1.0)
-        rows = rows.reshape(latent.shape)
+        return (right - wrong) * _rates(p, layout.rule)[0], rows.reshape(latent.shape)
+
+    def gradient(self, x: Floats) -> Floats:
+        items, rows = self._slopes(x)
         rows -= np.take_along_axis(rows, self._largest[:, None], axis=1)
-        return np.concatenate([((right - wrong) * rate) @ self._design, rows[self._free]])
+        return np.concatenate([items @ self._design, rows[self._free]])
+
+    @serial_blas()
+    def information(self) -> Floats:
+        """The observed information. Only its part off the boundary has a meaning."""
+        layout, size = self._layout, len(self.estimates)
+        if layout.times > 1 or layout.groups > _MAX_GROUPS:
+            information, rows = np.zeros((size, size)), np.flatnonzero(~self.on_boundary)
+            information[rows] = by_differences(self.gradient, self.estimates, rows, 1e-7)
+            return information
+        groups, classes = layout.groups, layout.class_group.shape[1]
+        rate, bend = _rates(self._theta[groups : 2 * groups], layout.rule)
+        items = self._design.shape[1]
+        chain = np.zeros((groups + classes, size))  # the probabilities' derivatives
+        chain[:groups, :items] = self._design.toarray() * rate[:, None]
+        chain[groups + np.flatnonzero(self._free[0]), np.arange(items, size)] = 1
+        chain[groups + self._largest[0], items:] = -1
+        information = chain.T @ self._information_on_probabilities() @ chain
+        curvature = self._slopes(self.estimates)[0] * bend
+        information[:items, :items] -= self._design.T @ (
+            self._design.toarray() * curvature[:, None]
+        )
+        return information
+
+    def _information_on_probabilities(self) -> Floats:
+        """At one time, over success by group and the class probabilities.
+
+        A person's likelihood L is linear in each, and the information is L'L' / L^2 - L'' / L.
+        """
+        layout, evidence = self._layout, self._evidence
+        groups, group = layout.groups, layout.class_group.astype(np.intp)
+        p, shares = self._theta[groups : 2 * groups], self._theta[2 * groups :][: group.shape[1]]
+        by_answer = np.stack([-1 / (1 - p), 1 / p, 0 * p])  # d log L / dp for wrong, right, missing
+        member = np.zeros((len(shares), groups))
+        member[np.arange(len(shares)), group] = 1
+
+        def work(rows: slice, posterior: Floats) -> Floats:
+            y, posterior = evidence.y[rows, 0], posterior[:, 0]
+            weights = evidence.weights[rows] if len(evidence.weights) else np.ones(len(y))
+            slopes = by_answer[y[:, layout.item_of], np.arange(groups)]
+            scores = np.hstack([slopes * (posterior @ member), posterior / shares])
+            scores *= np.sqrt(weights)[:, None]
+            total = scores.T @ scores
+            for c, own in enumerate(group.T):
+                likely = np.flatnonzero(posterior[:, c] > 1e-12)
+                root = np.sqrt(weights[likely] * posterior[likely, c])
+                inside = slopes[np.ix_(likely, own)] * root[:, None]
+                pairs = inside.T @ inside
+                np.fill_diagonal(pairs, 0)
+                total[np.ix_(own, own)] -= pairs
+                total[groups + c, own] -= root @ inside / shares[c]
+            total[:groups, groups:] = total[groups:, :groups].T
+            return total
+
+        return reduce(np.add, (part for _, part in evidence.smooth(layout, self._theta, work)))
 
     @cached_property
     def _paths(self) -> Integers:
