@@ -260,7 +260,7 @@ exhibits.table(
     report,
     "student_report",
     f"Student {data.persons[student]}, with {totals[student]} of {len(q)} right. Verdicts are the "
-    "pattern of maximum likelihood, as in the paper; probabilities also weigh each pattern's share.",
+    "pattern of highest likelihood, as in the paper; probabilities also use the patterns' shares.",
     digits=2,
 )
 

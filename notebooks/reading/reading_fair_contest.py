@@ -147,17 +147,10 @@ def analysis(model):
 
 
 # %%
-design = pd.MultiIndex.from_product([worlds, correlations], names=["truth", "correlation"])
-study = replicate(
-    design.to_frame(index=False),
-    generate,
-    {name: analysis(model) for name, model in models.items()},
-    replications=replications,
-    seed=seed,
-    jobs=jobs,
-    cluster=cluster,
-    cache=cache_dir,
-)
+design = pd.DataFrame([{"truth": t, "correlation": r} for t in worlds for r in correlations])
+analyses = {name: analysis(model) for name, model in models.items()}
+engine = {"seed": seed, "jobs": jobs, "cluster": cluster, "cache": cache_dir}
+study = replicate(design, generate, analyses, replications=replications, **engine)
 exhibits.table(
     study.tally(["truth", "analysis"]),
     "fits",

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 from statsmodels.discrete.discrete_model import Logit
 
-from cdmirt.inference.information import standard_errors
+from cdmirt.inference.information import by_differences, standard_errors
 
 RNG = np.random.default_rng(0)
 DESIGN = np.c_[np.ones(400), RNG.normal(size=(400, 2))]
@@ -15,16 +15,17 @@ def gradient(x):
     return DESIGN.T @ (Y - expit(DESIGN @ x))
 
 
+INFORMATION = by_differences(gradient, PEER.params, np.arange(3), 1e-3)
+
+
 def test_a_logistic_regression_agrees_with_statsmodels():
-    errors = standard_errors(gradient, np.exp, PEER.params, np.zeros(3, bool), 1e-3)
+    errors = standard_errors(INFORMATION, np.exp, PEER.params, np.zeros(3, bool))
     assert errors.se == pytest.approx(PEER.bse * np.exp(PEER.params), rel=1e-4)
     assert not errors.boundary.any()
 
 
 def test_a_parameter_on_a_boundary_is_marked_and_held():
-    errors = standard_errors(
-        gradient, lambda x: x, PEER.params, np.array([False, False, True]), 1e-3
-    )
+    errors = standard_errors(INFORMATION, lambda x: x, PEER.params, np.array([False, False, True]))
     rest = Logit(Y, DESIGN[:, :2], offset=DESIGN[:, 2] * PEER.params[2]).fit(disp=0)
     assert errors.boundary.tolist() == [False, False, True]
     assert errors.se == pytest.approx([*rest.bse, np.nan], rel=1e-4, nan_ok=True)
@@ -33,10 +34,9 @@ def test_a_parameter_on_a_boundary_is_marked_and_held():
 def test_only_what_the_likelihood_determines_has_an_error():
     merge = np.c_[np.eye(3), [0, 0, 1]]  # the last two parameters matter only through their sum
     errors = standard_errors(
-        lambda x: merge.T @ gradient(merge @ x),
+        merge.T @ INFORMATION @ merge,
         lambda x: np.r_[merge @ x, x[3]],
         np.r_[PEER.params, 0],
         np.zeros(4, bool),
-        1e-3,
     )
     assert errors.se == pytest.approx([*PEER.bse, np.nan], rel=1e-4, nan_ok=True)

@@ -131,7 +131,7 @@ def _candidates(data: Responses, models: Any) -> dict[str, tuple[Candidate, Resp
         pairs = [(c, _check_same(c, data) if isinstance(c, Fit) else data) for c in given]
     if isinstance(models, Mapping):
         return dict(zip(map(str, models), pairs, strict=True))
-    named = {}
+    named: dict[str, tuple[Candidate, Responses]] = {}
     for candidate, own in pairs:
         name = (candidate.model if isinstance(candidate, Fit) else candidate).name
         if len(own.skills) == 1 < len(data.skills):

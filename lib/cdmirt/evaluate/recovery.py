@@ -4,7 +4,7 @@ Masteries are 0 or 1: arrays of (persons, skills) or (persons, times, skills), o
 `fit.classify()`, whose persons must be in the order of the other argument.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from cdmirt.data.errors import InputError
 from cdmirt.models.model import Floats
 
-Masteries = pd.DataFrame | ArrayLike
+Masteries: TypeAlias = pd.DataFrame | ArrayLike
 
 
 def sccr(estimated: Masteries, true: Masteries) -> Floats:
@@ -38,7 +38,7 @@ def _agreement(estimated: Masteries, true: Masteries) -> NDArray[np.bool_]:
 
 
 def _as_array(masteries: Masteries) -> NDArray[Any]:
-    values = np.asarray(masteries)
+    values: NDArray[Any] = np.asarray(masteries)
     if isinstance(masteries, pd.DataFrame) and {"person", "skill", "mastery"} <= {*masteries}:
         keys = [
             masteries[key].factorize() for key in ("person", "time", "skill") if key in masteries

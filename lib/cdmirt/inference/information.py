@@ -19,19 +19,13 @@ class Errors(NamedTuple):
 
 
 def standard_errors(
-    gradient: Callable[[Floats], Floats],
+    information: Floats,
     report: Callable[[Floats], Floats],
     estimates: Floats,
     held: NDArray[np.bool_],
-    step: float,
 ) -> Errors:
-    """Of `report(estimates)`, with the parameters on a boundary held there.
-
-    The information comes from central differences of the gradient, `step` to either side.
-    """
-    moves = step * np.eye(len(estimates))[~held]
-    rows = [(gradient(estimates - move) - gradient(estimates + move))[~held] for move in moves]
-    information = np.reshape(rows, (len(moves), len(moves))) / (2 * step)
+    """Of `report(estimates)`, with the parameters on a boundary held there."""
+    information = information[np.ix_(~held, ~held)]
     information = (information + information.T) / 2
     scale = np.sqrt(np.abs(np.diag(information)).clip(1e-12))
     sizes, directions = np.linalg.eigh(information / np.outer(scale, scale))

@@ -20,8 +20,6 @@ from cdmirt.kernels.threads import serial_blas
 if TYPE_CHECKING:
     from cdmirt.models.result import Fit, Likelihood
 
-# The classes' parameters are probabilities; the logistic gradient has only single precision.
-STEPS = {"binary": 1e-7, "continuous": 2e-3}
 MAX_PARAMETERS = 4000
 MAX_CELLS = 4000  # times by items, for statistics of their pairs
 
@@ -33,11 +31,10 @@ def standard_errors(fit: Fit[Any]) -> pd.DataFrame:
         return pd.DataFrame({"estimate": drawn["mean"], "se": drawn["sd"], "boundary": False})
     likelihood = _likelihood(fit)
     errors = information.standard_errors(
-        likelihood.gradient,
+        likelihood.information(),
         lambda x: likelihood.reported(x).to_numpy(),
         likelihood.estimates,
         likelihood.on_boundary,
-        STEPS[fit.model.family],
     )
     table = likelihood.reported(likelihood.estimates).to_frame("estimate")
     return table.assign(se=errors.se, boundary=errors.boundary)

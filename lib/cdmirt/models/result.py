@@ -39,8 +39,8 @@ class Likelihood(Protocol):
     def on_boundary(self) -> NDArray[np.bool_]:
         """(parameters,): held at a bound or by an active constraint."""
 
-    def gradient(self, x: Floats) -> Floats:
-        """Of the objective that the fit maximised, with its priors and constraints."""
+    def information(self) -> Floats:
+        """Minus the Hessian of what the fit maximised. Entries on a boundary are not read."""
 
     def nodes(self, x: Floats) -> tuple[Floats, Floats]:
         """The model as a mixture: success probabilities (nodes, times * items), and weights."""
