@@ -55,6 +55,7 @@ from cdmirt.models.result import ConvergenceWarning
 
 exhibits = Exhibits(output_dir)
 warnings.simplefilter("ignore", ConvergenceWarning)  # each fit's notes say so, below
+warnings.filterwarnings("ignore", "Glyph")  # a script that the figures' font lacks
 
 # %% [markdown]
 # ## What was read

@@ -6,6 +6,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 import rdata
+from hypothesis import given
+from hypothesis import strategies as st
 
 import cdmirt as cm
 from cdmirt.data.limits import LIMITS
@@ -54,6 +56,13 @@ def test_text_as_people_save_it(read_text, scores, text):
 def test_encodings(read_text, encoding):
     data = read_text(CLEAN.replace("007", "François").replace("012", "Søren"), saved_as=encoding)
     assert data.persons.tolist() == ["François", "Søren", "020", "031"]
+
+
+@given(st.text("aeltVDéëâîçüñßøŁЛоса田中 -", min_size=2, max_size=20))
+def test_utf8_is_never_taken_for_a_code_page(tmp_path_factory, name):
+    path = tmp_path_factory.mktemp("utf8") / "r.csv"
+    path.write_text(f"id,E1\nDuë Vâtî-Taçbäné,1\nA{name}z,0\n", "utf-8")
+    assert cm.read(path, [[1]]).persons.tolist() == ["Duë Vâtî-Taçbäné", f"A{name}z"]
 
 
 @pytest.mark.parametrize(("name", "page"), [("Łukasz Żółć", "windows-1250"), ("王伟", "gbk")])

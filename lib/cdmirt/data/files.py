@@ -24,9 +24,9 @@ from cdmirt.data.limits import check_size
 
 Coded = tuple[NDArray[Any], NDArray[Any]]  # codes into distinct values
 
-_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be"]
+_UNICODE = ["ascii", "utf_8", "utf_16"]
 # A file of digits and a few names gives too little text to tell similar code pages apart.
-_CODE_PAGES = ["cp1252", "cp1251", "cp932"]
+_CODE_PAGES = ["cp1252", "cp1251"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,13 @@ def _delimited(path: Path, encoding: str | None) -> Sheet:
     from charset_normalizer import from_path
 
     candidates = _UNICODE + ([codecs.lookup(encoding).name] if encoding else _CODE_PAGES)
-    decoded = from_path(path, cp_isolation=candidates, threshold=10).best()
+    matches = from_path(path, cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
+    # Valid UTF-8 is no accident, however odd its names look; a tie goes to the commoner page.
+    decoded = min(
+        matches,
+        key=lambda m: ("utf_8" not in m.could_be_from_charset, m.chaos, m.encoding != "cp1252"),
+        default=None,
+    )
     if decoded is None or b"\0\0" in (content := decoded.output())[:1000]:
         raise ValueError("it is not text, or needs `encoding`")
     notes = []
@@ -85,7 +91,7 @@ def _delimited(path: Path, encoding: str | None) -> Sheet:
             f"{path.name} was decoded as {decoded.encoding}. If names look wrong, give its "
             "`encoding` (--encoding), or save it as UTF-8."
         )
-    del decoded
+    del matches, decoded
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\0", b"")
     content = content.removeprefix(b"# ")  # as NumPy writes a header
     separator = _separator(content)
