@@ -3,6 +3,7 @@
 The pages are laid out as in the repository, so that a relative link works in both.
 """
 
+import ast
 import shutil
 import sys
 from pathlib import Path
@@ -89,11 +90,18 @@ def _folded(notebook: NotebookNode) -> NotebookNode:
     for cell in notebook.cells:
         if tagged(cell, "solution") and cell.cell_type == "code":
             cell.metadata.tags.append("hide-cell")
+        elif cell.get("outputs") and _only_prose(cell.source):
+            cell.metadata.tags = ["remove-input"]
         elif tagged(cell, "solution"):
             cell.source = (
                 f"<details><summary>Show the answer</summary>\n\n{cell.source}\n\n</details>"
             )
     return notebook
+
+
+def _only_prose(code: str) -> bool:
+    """A lone call of `say`, whose code would only repeat its output."""
+    return code.startswith("say(") and len(ast.parse(code).body) == 1
 
 
 def _navigation(pages: Path) -> str:

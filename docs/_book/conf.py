@@ -7,7 +7,7 @@ release = installed("cdmirt")
 extensions = ["myst_nb"]
 include_patterns = ["*.md", "**/*.md", "**/*.ipynb"]
 
-myst_enable_extensions = ["amsmath", "dollarmath"]
+myst_enable_extensions = ["amsmath", "attrs_inline", "dollarmath"]
 myst_dmath_double_inline = True
 myst_heading_anchors = 3
 nb_execution_mode = "off"

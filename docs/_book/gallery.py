@@ -36,8 +36,10 @@ def _shown(notebook: NotebookNode, files: Path, pages: Path) -> Iterator[str]:
             caption = output.data["text/plain"]
             if file.endswith(".png"):  # a figure stands just above its caption
                 image = files / Path(file).name
-                image.write_bytes(b64decode(cell.outputs[position - 1].data["image/png"]))
-                yield f"![{as_text(caption)}]({image.relative_to(pages).as_posix()})"
+                figure = cell.outputs[position - 1]
+                image.write_bytes(b64decode(figure.data["image/png"]))
+                width = f"{{width={figure.metadata['image/png']['width']}px}}"
+                yield f"![{as_text(caption)}]({image.relative_to(pages).as_posix()}){width}"
                 yield output.data["text/html"]
             else:
                 table = " ".join(output.data["text/html"].partition("</p>")[2].split())

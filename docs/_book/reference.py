@@ -50,8 +50,7 @@ def _entry(name: str, value: Any) -> str:
     members = []
     for member, function in inspect.getmembers_static(value):
         owner = next(kind for kind in value.__mro__ if member in vars(kind))
-        # What Model and Fit offer is listed once, under their own names.
-        if member.startswith("_") or (owner is not value and owner in (Model, Fit)):
+        if member.startswith("_") or not _listed(value, member, owner):
             continue
         if isinstance(function, property | cached_property):
             members.append(_directive("property", member, function))
@@ -60,7 +59,19 @@ def _entry(name: str, value: Any) -> str:
             members.append(_directive("method", member + _signature(method), method))
     called = not issubclass(value, Exception | Fit)
     header = name + (_signature(value) if called else "")
-    return "\n\n".join([f"`````{{py:class}} {header}", _doc(value), *members, "`````"])
+    if value is not Fit and issubclass(value, Fit):
+        members.insert(0, f"It adds to {{py:class}}`{value.__mro__[1].__name__}`:")
+    # A model that only names a rule has its settings described in the class above it.
+    inherits = issubclass(value, Model) and "__init__" not in vars(value) and value is not Model
+    docs = [_doc(kind) for kind in value.__mro__[: 1 + inherits]]
+    return "\n\n".join([f"`````{{py:class}} {header}", *docs, *members, "`````"])
+
+
+def _listed(kind: type, member: str, owner: type) -> bool:
+    """What all models or all fits offer is listed once, and the engines' own methods not at all."""
+    if kind is not Model and issubclass(kind, Model):
+        return member == "with_parameters"
+    return owner is kind or not issubclass(kind, Fit)
 
 
 def _directive(kind: str, header: str, value: Any) -> str:
