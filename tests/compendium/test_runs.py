@@ -38,6 +38,7 @@ def test_quick_values_override_full_ones(write):
         ("fit.yaml", "sead: 1", "unknown parameter, 'sead'. Did you mean 'seed'"),
         ("quick/fit.yaml", "sise: 1", "quick.fit.yaml sets an unknown parameter"),
         ("fit.yaml", "seed: [1", "not valid YAML"),
+        ("fit.yaml", "size: 3,000", "size to the text '3,000'"),
         ("fit.yaml", "seed = 1", "name: value"),
         ("fits.yaml", "", "names no notebook"),
         ("quick/fits.yaml", "", "overrides nothing"),

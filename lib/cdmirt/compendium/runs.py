@@ -128,9 +128,14 @@ def _read_parameters(file: Path, declared: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"{file} is not valid YAML: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{file} must hold lines of `name: value`.")
-    for name in values:
+    for name, value in values.items():
         if name not in declared:
             raise InputError(f"{file} sets an unknown parameter, {_unknown(name, list(declared))}")
+        if isinstance(value, str) and isinstance(declared[name], int | float):
+            raise InputError(
+                f"{file} sets {name} to the text {value!r}, where the default is "
+                f"{declared[name]}. Write numbers in full, as in 3000 or 0.001."
+            )
     return values
 
 
