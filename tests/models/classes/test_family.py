@@ -156,6 +156,14 @@ def test_odd_items_and_persons_are_named_and_do_no_harm(made_up, model):
     assert "Masters do worse than non-masters on item13." in free.notes
 
 
+def test_a_free_model_keeps_its_skills_the_right_way_up(made_up):
+    for seed in range(40):
+        _, data, _ = made_up(cm.GDINA(), 60, 9, 3, missing=0.5, seed=seed)
+        fit = cm.LLM(monotone=False).fit(data)
+        assert (fit.class_success.sum(axis=1) @ (2 * fit.patterns - 1) > -1e-6).all()
+        assert fit.llf == pytest.approx(fit.posterior.loglik.sum())
+
+
 def test_an_unfinished_fit_says_so():
     with pytest.warns(ConvergenceWarning):
         assert not cm.RRUM(max_iterations=3).fit(cm.datasets.ecpe()).converged

@@ -22,7 +22,8 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_support
 from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.models.classes.base import ClassModel, check_count, distribution, probabilities, shaped
-from cdmirt.models.classes.em import Climb, estimate
+from cdmirt.models.classes.climb import Climb
+from cdmirt.models.classes.em import estimate
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.classes.layout import Layout, Parameters, Rule, inverse_link, link, patterns
 from cdmirt.models.model import Floats, Seed

@@ -173,13 +173,21 @@ class Layout:
         """(items, classes)"""
         return self.group.take(np.unique(self.class_of, return_index=True)[1], axis=1)
 
+    @cached_property
+    def edges(self) -> tuple[Integers, Integers]:
+        """The pairs of groups of an item in which the second has one more skill."""
+        number = np.arange(self.groups) - self.first[self.item_of]
+        upper, bit = np.nonzero(number[:, None] >> np.arange(self.bits.max()) & 1)
+        return upper - (1 << bit), upper
+
+    def rises(self, success: Floats) -> Floats:
+        """(edges,) what the one more skill adds to the chance of success."""
+        return success[self.edges[1]] - success[self.edges[0]]
+
     def tied(self, success: Floats) -> NDArray[np.bool_]:
         """(groups,): as likely to succeed as a group that differs by one skill."""
-        start, found = self.first[self.item_of], np.zeros(self.groups, bool)
-        number = np.arange(self.groups) - start
-        for bit in range(self.bits.max()):
-            other = success.take(start + (number ^ 1 << bit), mode="clip")
-            found |= (bit < self.bits[self.item_of]) & (abs(success - other) < TIE)
+        found = np.zeros(self.groups, bool)
+        found[np.array(self.edges)[:, abs(self.rises(success)) < TIE]] = True
         return found
 
     def pack(self, success: Floats, initial: Floats, transition: Floats) -> Floats:
