@@ -74,7 +74,7 @@ def test_truth_is_recovered_from_incomplete_data(made_up, model):
 def test_the_item_table_rebuilds_the_model(model):
     data = cm.datasets.ecpe()
     fit = model(starts=1).fit(data)
-    table = fit.items
+    table = fit.items[::-1] if model is not cm.GDINA else fit.items  # labels decide the order
     values = {"guess": table.guess, "slip": table.slip}
     if model in (cm.ACDM, cm.LLM):
         values = {"intercept": table.intercept, "effects": table.filter(like="effect_")}
@@ -83,7 +83,7 @@ def test_the_item_table_rebuilds_the_model(model):
     elif model is cm.GDINA:
         values = {"success": [row.dropna() for _, row in table.filter(like="P(").iterrows()]}
     rebuilt = model().with_parameters(
-        data.q_matrix, class_probabilities=fit.class_probabilities, **values
+        data.q_matrix, class_probabilities=fit.class_probabilities.sort_values(), **values
     )
     assert rebuilt.posterior(data).loglik.sum() == pytest.approx(fit.llf, abs=1e-6)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from cdmirt.data.errors import InputError
@@ -21,10 +22,20 @@ from cdmirt.models.classes.layout import (
     Parameters,
     Rule,
     allowed_moves,
+    pattern_labels,
     pattern_numbers,
     patterns,
 )
 from cdmirt.models.model import Floats, Model, Posterior
+
+
+def in_order(values: Any, labels: Sequence[str]) -> Any:
+    """A pandas object whose rows or columns carry these labels, put in their order."""
+    if isinstance(values, pd.Series | pd.DataFrame):
+        for axis, names in enumerate(values.axes):
+            if sorted(map(str, names)) == sorted(labels):
+                values = values.take(names.astype(str).get_indexer(pd.Index(labels)), axis=axis)
+    return values
 
 
 def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
@@ -43,7 +54,8 @@ def probabilities(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Float
 
 
 def distribution(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
-    """Probabilities that add up to 1 along the last axis, rounding apart; equal ones for None."""
+    """Probabilities over patterns that add up to 1, rounding apart; equal ones for None."""
+    values = in_order(values, pattern_labels(shape[-1].bit_length() - 1))
     p = probabilities(name, 1 / shape[-1] if values is None else values, shape)
     total = p.sum(axis=-1, keepdims=True)
     if (abs(total - 1) > 0.01).any():

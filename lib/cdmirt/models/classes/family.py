@@ -21,7 +21,14 @@ from numpy.typing import ArrayLike
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_support
 from cdmirt.data.responses import Blueprint, Responses
-from cdmirt.models.classes.base import ClassModel, check_count, distribution, probabilities, shaped
+from cdmirt.models.classes.base import (
+    ClassModel,
+    check_count,
+    distribution,
+    in_order,
+    probabilities,
+    shaped,
+)
 from cdmirt.models.classes.climb import Climb
 from cdmirt.models.classes.em import estimate
 from cdmirt.models.classes.fit import ClassFit
@@ -110,6 +117,8 @@ class CDM(ClassModel):
 
     def given(self, layout: Layout, items: dict[str, Any]) -> Floats:
         """(groups,) success probabilities from customary item parameters."""
+        for labels in layout.blueprint.items, layout.blueprint.skills:
+            items = {name: in_order(values, labels) for name, values in items.items()}
         if items.keys() == {"guess", "slip"}:
             guess, slip = (probabilities(n, items[n], layout.bits.shape) for n in ("guess", "slip"))
             ends = np.array([guess, 1 - slip])[:, layout.item_of]
