@@ -68,7 +68,7 @@ def edited_apart(source: Path) -> bool:
 def with_outputs(source: Path, donor: Path) -> NotebookNode:
     """The source's cells, each with the outputs of the identical cell in the notebook `donor`."""
     notebook = read_source(source)
-    outputs: defaultdict[str, deque[NotebookNode]] = defaultdict(deque)
+    outputs: defaultdict[str, deque[list[NotebookNode]]] = defaultdict(deque)
     for cell in code_cells(read_notebook(donor)) if donor.exists() else ():
         if cell.execution_count is not None:
             outputs[cell.source].append(cell.outputs)
