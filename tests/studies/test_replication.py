@@ -105,6 +105,11 @@ def test_monte_carlo_error_counts_replications_and_not_rows():
     np.testing.assert_allclose(summary["mc_se"], 1 / np.sqrt(DESIGN["n"] * 300), rtol=0.12)
 
 
+def test_a_query_can_use_the_caller_s_variables():
+    size = 40
+    assert run().where("n == @size").summarise("estimate", "n")["n"].tolist() == [size]
+
+
 def test_a_lead_is_paired_within_samples():
     def behind(condition, sample, rng):
         if sample[0] > 1:

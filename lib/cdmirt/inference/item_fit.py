@@ -52,7 +52,7 @@ def item_fit(y: NDArray[Any], nodes: Nodes, estimates: Floats) -> pd.DataFrame:
     return pd.DataFrame(tests, columns=["n", "statistic", "df", "pvalue", "rmsd"])
 
 
-def _by_bin(values: Floats, bins: NDArray[Any]) -> Floats:
+def _by_bin(values: Floats, bins: NDArray[Any]) -> NDArray[Any]:
     """Sum (persons, times, columns) into (columns, bins)."""
     columns = values.shape[2]
     places = bins + BINS * np.arange(columns)

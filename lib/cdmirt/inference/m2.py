@@ -166,7 +166,7 @@ def _overlap(y: NDArray[Any], i: Cells, j: Cells) -> NDArray[Any]:
     first, second = np.searchsorted(cells, np.where(i > 0, i, j)), np.searchsorted(cells, j)
     total = np.full((len(i), len(i)), complete.sum(), np.float32, order="F")
     for rows in chunks(len(packed), 512):
-        seen = np.unpackbits(packed[rows], axis=1)
-        both = (seen[:, first] & seen[:, second]) * np.sqrt(counts[rows, None], dtype="f")
+        bits = np.unpackbits(packed[rows], axis=1)
+        both = (bits[:, first] & bits[:, second]) * np.sqrt(counts[rows, None], dtype="f")
         total = blas.ssyrk(1.0, both.T, 1.0, total, lower=True, overwrite_c=True)
     return total.round(out=total)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from cdmirt.data.errors import InputError
@@ -78,7 +79,7 @@ def pair_fit(fit: Fit[Any], adjust: str) -> pd.DataFrame:
 
 def reliability(fit: Fit[Any]) -> pd.DataFrame:
     _, mean, sd = fit.posterior
-    present = fit.data.observed.any(axis=2)
+    present = np.asarray(fit.data.observed.any(axis=2))
     rows = [
         (time, skill, empirical_reliability(mean[sat, t, k], sd[sat, t, k]))
         for t, (time, sat) in enumerate(zip(fit.data.times, present.T, strict=True))
@@ -97,7 +98,7 @@ def _likelihood(fit: Fit[Any]) -> Likelihood:
     return fit.likelihood
 
 
-def _cells(fit: Fit[Any]) -> Any:
+def _cells(fit: Fit[Any]) -> NDArray[Any]:
     """(persons, cells), without the items that everyone answered alike, which can test nothing."""
     y = fit.data.y
     if y[0].size > MAX_CELLS:
