@@ -82,7 +82,7 @@ exhibits.table(coverage, "exhibits", "The file that answers each exhibit.")
 # | not run | the data could not be had |
 # | not comparable | the figure describes a data set that we do not have |
 # | reproduced | ours is within the tolerance of the published value |
-# | same conclusion | it is not, but it is on the same side of the other family's figure, as published |
+# | same conclusion | it is not, but is on the published side of the other family's figure |
 # | differs | otherwise, which includes every figure with no rival to compare it with |
 
 # %%
@@ -168,8 +168,8 @@ reasons = [
     (
         "joint calibration",
         "binary Q.*joint",
-        "Under binary truth the eight-dimensional fit partly imitates the non-normal shape, most of "
-        "all under Q2 and Q3, so it depends on the estimator (illustration_3).",
+        "Under binary truth the eight-dimensional fit partly imitates the non-normal shape, most "
+        "of all under Q2 and Q3, so it depends on the estimator (illustration_3).",
     ),
     (
         "other Q-matrices",
@@ -220,12 +220,12 @@ def claim(paper, statement, holds, evidence):
 
 design = pairs["condition"].str.split().str[1].fillna("one skill")
 r = pairs.pivot_table("ours", ["truth", design], "model")
-lead = (r["FOHM"] - r["Separate"]).unstack("truth")
+lost = (r["FOHM"] - r["Separate"]).unstack("truth") * pd.Series({"binary": 1, "continuous": -1})
 claim(
     "huang-bolt",
     "Wrongly assuming binary skills costs more than wrongly assuming continuous ones.",
-    -lead["continuous"] > lead["binary"],
-    f"designs; the mean losses are {-lead['continuous'].mean():.2f} and {lead['binary'].mean():.2f}",
+    lost["continuous"] > lost["binary"],
+    "designs; the mean losses are {continuous:.2f} and {binary:.2f}".format(**lost.mean()),
 )
 grew = ledger[ledger["exhibit"].str.contains("share who grew")].set_index(["condition", "model"])
 grew = grew["ours"]["continuous"]
@@ -240,7 +240,8 @@ claim(
     "huang-bolt",
     "Separate and joint calibrations recover growth about equally well.",
     gap <= tolerance,
-    f"settings are within {tolerance}; the widest gap is {gap.max():.2f} ({', '.join(gap.idxmax())})",
+    f"settings are within {tolerance}; the widest gap is {gap.max():.2f}, "
+    f"under {gap.idxmax()[0]} truth with {gap.idxmax()[1]}",
 )
 if "spatial_rotation" in results.not_run:
     claims.append(
@@ -253,7 +254,7 @@ else:
         "huang-bolt",
         "On the real data, MIRT shows more students growing.",
         gains.drop(columns="fohm").min(axis=1) > gains["fohm"],
-        f"skills; but only {sure['confident'].sum() / sure['positive'].sum():.0%} of its positive "
+        f"skills; {sure['confident'].sum() / sure['positive'].sum():.0%} of its positive "
         "estimates are confident",
     )
 like = results.table("beyond_the_paper", "like_for_like_loss")
@@ -263,7 +264,7 @@ for scoring in "both graded", "both yes or no":
         "huang-bolt, beyond",
         f"The first claim, with {scoring}, and by more than 0.02.",
         lost["continuous"] > lost["binary"] + 0.02,
-        f"designs; the mean losses are {lost['continuous'].mean():.2f} and {lost['binary'].mean():.2f}",
+        "designs; the mean losses are {continuous:.2f} and {binary:.2f}".format(**lost.mean()),
     )
 
 # %%

@@ -21,8 +21,8 @@ jobs = None
 cluster = None
 cache_dir = None
 replications = 30
-gibbs_replications = 10
-gibbs_draws = 2000  # per chain
+gibbs_replications = 5
+gibbs_draws = None  # per chain; None samples until the chains agree
 persons = 2000
 items = 25  # on each form, where there is one skill
 blends = [0.0, 0.2, 0.4, 0.6, 0.8, 0.9, 1.0]  # shares of variance between the two groups
@@ -67,7 +67,7 @@ def simulate(condition, rng):
 
 # %%
 def em_and_gibbs(condition, sample, rng):
-    sampler = cm.FOHM(chains=2, draws=gibbs_draws)
+    sampler = cm.FOHM(draws=gibbs_draws)
     em, gibbs = (model.fit(sample.data, seed=rng) for model in (fohm, sampler))
     same = (em.growth()["growth"] == gibbs.growth()["growth"]).mean()
     r_em, r_gibbs = (growth_recovery(fit, sample.skills)["paper"] for fit in (em, gibbs))
@@ -84,8 +84,8 @@ exhibits.table(agreement, "em_against_gibbs", "Growth correlations by EM and by 
 say(f"""
     In every condition the two give the same verdict on at least
     {agreement["same_verdict"].min():.1%} of students and skills, and their mean correlations
-    differ by at most {agreement["em − gibbs"].abs().max():.3f}. These chains are short, so some
-    count as unconverged: a sample does if any one parameter has an R-hat above 1.01.
+    differ by at most {agreement["em − gibbs"].abs().max():.3f}. A sample counts as unconverged if
+    any one parameter has an R-hat above 1.01.
 """)
 
 # %% [markdown]

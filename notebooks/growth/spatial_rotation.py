@@ -15,6 +15,7 @@
 # %% tags=["parameters"]
 output_dir = "results/spatial_rotation"
 seed = 2018
+draws = None  # per chain of the sampler; None samples until the chains agree
 confidence = 0.9  # the posterior probability that counts as evidence of growth
 slope_sds = [0.25, 0.5, 1.0, 2.0, 4.0]  # priors to try; 1 is the default
 determinant_weights = [0.1, 2.0]  # likewise; 0.5 is the default
@@ -64,7 +65,7 @@ say(f"""
 
 # %%
 ends = data.at_times([1, 5])
-fohm = cm.FOHM().fit(data, seed=seed)
+fohm = cm.FOHM(draws=draws).fit(data, seed=seed)
 joint = cm.JointCalibration(cm.M2PL()).fit(ends)
 linear = cm.LinearGrowth(cm.M2PL()).fit(data)
 fits = {fit.model.name: fit for fit in (fohm, joint, linear)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,11 +36,22 @@ class Simulation:
     skills: NDArray[Any]  # (persons, skills), or (persons, times, skills) for several times
 
 
-class Model(ABC):
+class Values(Protocol):
+    """A model's parameter values."""
+
+    @property
+    def blueprint(self) -> Blueprint: ...
+
+
+V = TypeVar("V", bound=Values)
+
+
+class Model(ABC, Generic[V]):
     """A frozen specification. `fit(data).model` is the same model with parameter values."""
 
     family: ClassVar[Literal["binary", "continuous"]]
     longitudinal: ClassVar[bool] = False
+    parameters: V | None
 
     @property
     def name(self) -> str:
@@ -48,9 +59,19 @@ class Model(ABC):
         return type(self).__name__
 
     @property
-    @abstractmethod
+    def values(self) -> V:
+        """The parameter values, or an error that says how to get some."""
+        if self.parameters is None:
+            raise InputError(
+                f"This {self.name} has no parameter values. "
+                "Use `fit(data).model` or `with_parameters`."
+            )
+        return self.parameters
+
+    @property
     def blueprint(self) -> Blueprint:
         """The items, skills and times that the parameter values belong to."""
+        return self.values.blueprint
 
     @abstractmethod
     def fit(self, data: Responses, seed: Seed = 0) -> Fit:
@@ -93,8 +114,3 @@ class Model(ABC):
             right = rng.random(y[rows].shape) < self.success(skills[rows])
             y[rows] = np.where(design.y[rows] == MISSING, MISSING, right)
         return Simulation(replace(design, y=y, notes=()), skills if times > 1 else skills[:, 0])
-
-    def _without_values(self) -> InputError:
-        return InputError(
-            f"This {self.name} has no parameter values. Use `fit(data).model` or `with_parameters`."
-        )

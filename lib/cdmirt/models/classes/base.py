@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.classes.evidence import Evidence
 from cdmirt.models.classes.layout import (
@@ -68,27 +68,16 @@ def check_count(name: str, value: object, least: int) -> None:
         raise InputError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
 
 
-class ClassModel(Model):
+class ClassModel(Model[Parameters]):
     """Binary skills: an item model on mastery patterns, which may change from time to time."""
 
     family = "binary"
-    parameters: Parameters | None
     monotone: bool
 
     @property
     @abstractmethod
     def rule(self) -> Rule:
         """How an item's skills combine."""
-
-    @property
-    def values(self) -> Parameters:
-        if self.parameters is None:
-            raise self._without_values()
-        return self.parameters
-
-    @property
-    def blueprint(self) -> Blueprint:
-        return self.values.blueprint
 
     @cached_property
     def layout(self) -> Layout:

@@ -30,7 +30,7 @@ MAX_PARAMETERS = 8000
 
 
 @dataclass(frozen=True)
-class LogisticNormal(Model):
+class LogisticNormal(Model[LogisticParameters]):
     """Logistic items joined to a normal latent vector."""
 
     family = "continuous"
@@ -46,17 +46,6 @@ class LogisticNormal(Model):
     @abstractmethod
     def _check_design(self, data: Responses) -> None:
         """Refuse a number of times, or a design, that the model cannot serve."""
-
-    @property
-    def values(self) -> LogisticParameters:
-        """The parameter values, or an error that says how to get some."""
-        if self.parameters is None:
-            raise self._without_values()
-        return self.parameters
-
-    @property
-    def blueprint(self) -> Blueprint:
-        return self.values.blueprint
 
     @serial_blas()
     def fit(self, data: Responses, seed: Seed = 0) -> LogisticFit:

@@ -39,7 +39,7 @@ class FormParameters:
 
 
 @dataclass(frozen=True)
-class SeparateCalibration(Model):
+class SeparateCalibration(Model[FormParameters]):
     """Growth as the difference of two scores, each from one sitting's responses alone."""
 
     family = "continuous"
@@ -54,16 +54,6 @@ class SeparateCalibration(Model):
     @property
     def name(self) -> str:
         return f"Separate {self.items.name}"
-
-    @property
-    def values(self) -> FormParameters:
-        if self.parameters is None:
-            raise self._without_values()
-        return self.parameters
-
-    @property
-    def blueprint(self) -> Blueprint:
-        return self.values.blueprint
 
     def fit(self, data: Responses, seed: Seed = 0) -> SeparateFit:
         """Calibrate each form. Nothing is random: `seed` is unused."""
