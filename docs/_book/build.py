@@ -83,7 +83,7 @@ def _chapters() -> dict[Path, NotebookNode]:
         else:
             continue
         notebook.metadata.run = run.name
-    return chapters
+    return {page: chapters[page] for page in sorted(chapters, key=_rank)}
 
 
 def _folded(notebook: NotebookNode) -> NotebookNode:
@@ -104,11 +104,14 @@ def _only_prose(code: str) -> bool:
     return code.startswith("say(") and len(ast.parse(code).body) == 1
 
 
-def _navigation(pages: Path) -> str:
-    def rank(page: Path) -> tuple[int, str]:
-        stem = page.stem.partition("-")[0] if page.suffix == ".ipynb" else page.stem
-        return (ORDER.index(stem) if stem in ORDER else len(ORDER), page.stem)
+def _rank(page: Path) -> tuple[int, int, str]:
+    """A page's place in the book. A notebook's variants follow it."""
+    stem = page.stem.partition("-")[0] if page.suffix == ".ipynb" else page.stem
+    part = [i for i, name in enumerate(PARTS) if name in (page.parent.name, stem)]
+    return (min(part, default=0), ORDER.index(stem) if stem in ORDER else len(ORDER), page.stem)
 
+
+def _navigation(pages: Path) -> str:
     notebooks = list(pages.glob("notebooks/**/*.ipynb"))
     parts = {
         caption: [page for page in notebooks if part in (page.parent.name, page.stem)]
@@ -120,7 +123,7 @@ def _navigation(pages: Path) -> str:
     ]
     return "".join(
         f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n"
-        + "".join(f"{page.relative_to(pages).as_posix()}\n" for page in sorted(members, key=rank))
+        + "".join(f"{page.relative_to(pages).as_posix()}\n" for page in sorted(members, key=_rank))
         + "```\n"
         for caption, members in parts.items()
         if members

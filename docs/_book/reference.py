@@ -1,6 +1,7 @@
 """The API reference, from signatures and docstrings, which are Markdown."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
@@ -79,11 +80,12 @@ def _directive(kind: str, header: str, value: Any) -> str:
 
 
 def _doc(value: Any) -> str:
-    return inspect.getdoc(value) or ""
+    """The docstring, with its lines of `argument: meaning` as a list."""
+    return re.sub(r"(?m)^([a-z_]+(?:, [a-z_]+)*): ", r"- `\1`: ", inspect.getdoc(value) or "")
 
 
 def _signature(value: Any) -> str:
     """Names and defaults, without the annotations."""
     parameters = inspect.signature(value).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return str(inspect.Signature(bare))
+    return str(inspect.Signature(bare)).replace("<factory>", "...")
