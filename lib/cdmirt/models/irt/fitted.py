@@ -83,10 +83,10 @@ class FittedLikelihood:
                     scores[guesses] += (y == 1) - knew - guess * (seen - knew)
                     by_guess = (seen - knew) * guess * (1 - guess) - (1 - guess) ** 2 * doubt
                     known[guesses, guesses] += np.tensordot(by_guess, weights, 2)
-                    cross = np.tensordot((1 - guess) * doubt, weights * x, [(1, 2), (1, 2)])
+                    cross = np.tensordot((1 - guess) * doubt, weights * x, ((1, 2), (1, 2)))
                     known[guesses[item], np.arange(logits)] += cross[item, term]
                     known[np.arange(logits), guesses[item]] += cross[item, term]
-                squares = np.tensordot(bend, weights * x[:, None] * x, [(1, 2), (2, 3)])
+                squares = np.tensordot(bend, weights * x[:, None] * x, ((1, 2), (2, 3)))
                 known[first, second] += squares[item[first], term[first], term[second]]
             scores -= np.vecdot(scores, posterior[:, 0])[..., None]
             flat = (scores * np.sqrt(weights)).reshape(len(scores), -1)
