@@ -39,3 +39,9 @@ def test_published_values_are_joined_by_key():
     keys = {"paper": "huang-bolt", "exhibit": "table 4: growth correlation", "skill": ""}
     ours = pd.DataFrame({**keys, "condition": ["continuous", "binary"], "model": "fohm", "ours": 0})
     assert beside_published(ours)["published"].tolist() == [0.25, 0.68]
+
+
+def test_a_saved_table_keeps_its_keys_as_text(tmp_path):
+    (tmp_path / "run/tables").mkdir(parents=True)
+    (tmp_path / "run/tables/replicated.csv").write_text("skill,ours\n,0.5\n1,0.25\n")
+    assert Results(tmp_path).table("run", "replicated")["skill"].tolist() == ["", "1"]

@@ -63,7 +63,8 @@ class Results:
         file = f"{run}/tables/{name}.csv"
         if not self.has(file):
             return pd.DataFrame()
-        return pd.read_csv(self.folder / file, converters=dict.fromkeys(KEYS, str))
+        table = pd.read_csv(self.folder / file, dtype=dict.fromkeys(KEYS, str))
+        return table.fillna(dict.fromkeys(KEYS, ""))
 
 
 def verdicts(ledger: pd.DataFrame) -> pd.Series:
