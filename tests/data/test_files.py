@@ -58,7 +58,7 @@ def test_encodings(read_text, encoding):
     assert data.persons.tolist() == ["François", "Søren", "020", "031"]
 
 
-@given(st.text("aeltVDéëâîçüñßøŁЛоса田中 -", min_size=2, max_size=20))
+@given(st.text("aeltVDéëâîçüñßøŁЛяж田中 -", min_size=2, max_size=20))
 def test_utf8_is_never_taken_for_a_code_page(tmp_path_factory, name):
     path = tmp_path_factory.mktemp("utf8") / "r.csv"
     path.write_text(f"id,E1\nDuë Vâtî-Taçbäné,1\nA{name}z,0\n", "utf-8")

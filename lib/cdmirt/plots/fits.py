@@ -33,13 +33,17 @@ def item_curves(fit: Fit[Any], items: Iterable[str] | None = None) -> Figure:
     Continuous skills: a curve for each required skill, with the others at 0. Binary skills: a bar
     for each pattern of the required skills, or past three skills, the range by number mastered.
     """
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
     blueprint = fit.model.blueprint
     names = _chosen(items, blueprint.items, "item") or list(blueprint.items[:MOST_ITEMS])
-    figure, panels = _panels(len(names), 5, (1.9, 1.6), sharey=True)
+    figure, panels = _panels(len(names), 5, (1.9, 1.6))
     binary = fit.model.family == "binary"
-    for name, axes in zip(names, panels, strict=True):
+    for place, (name, axes) in enumerate(zip(names, panels, strict=True)):
         (_pattern_bars if binary else _skill_curves)(axes, fit, blueprint.items.index(name))
-        axes.set(title=fill(name, 20), ylim=(0, 1))
+        axes.set_title(fill(name, 20), y=1)  # a given height spares a search at each draw
+        axes.set(ylim=(0, 1), yticks=(0, 0.5, 1))
+        axes.tick_params(labelleft=place % 5 == 0)
     if binary:
         figure.supxlabel("Mastery of the item's own skills, in the Q-matrix's order", size="medium")
     else:
@@ -51,6 +55,8 @@ def item_curves(fit: Fit[Any], items: Iterable[str] | None = None) -> Figure:
     figure.supylabel("Chance of a right answer", size="medium")
     cut = items is None and len(names) < len(blueprint.items)
     figure.suptitle(fit.model.name + f": the first {len(names)} items" * cut)
+    ConstrainedLayoutEngine().execute(figure)  # once: so many panels make it most of each save
+    figure.set_layout_engine("none")
     return figure
 
 
