@@ -105,13 +105,13 @@ say("\n".join(notes) or "These fits have none.")
 # %%
 table = cm.compare(data, fits, folds=0)
 table_3 = table[["n_params", "deviance", "aic", "bic"]].set_axis(
-    ["parameters", "-2LL", "AIC", "BIC"], axis=1
+    ["parameters", "deviance", "AIC", "BIC"], axis=1
 )
-exhibits.table(table_3, "table_3", "Table 3. Relative fit of the three models.", digits=1)
+exhibits.table(table_3, "table_3", "Table 3. Relative fit; the deviance is −2LL.", digits=1)
 
 best, cdms = table_3.idxmin(), table_3.drop("M3PL")
 say(f"""
-    The lowest deviance is {best["-2LL"]}'s, the lowest AIC {best["AIC"]}'s and the lowest BIC
+    The lowest deviance is {best["deviance"]}'s, the lowest AIC {best["AIC"]}'s and the lowest BIC
     {best["BIC"]}'s; in the paper the M3PL had all three. The better CDM's AIC minus the M3PL's is
     {cdms["AIC"].min() - table_3.loc["M3PL", "AIC"]:.0f}, while the two CDMs are
     {np.ptp(cdms["AIC"]):.0f} apart. Between those two, AIC prefers {cdms["AIC"].idxmin()} and BIC
@@ -299,10 +299,10 @@ quality = added_value(data).merge(mirt.reliability()).merge(classification_accur
 quality = quality.rename(columns={"reliability": "M3PL reliability", "accuracy": "G-DINA accuracy"})
 exhibits.table(quality, "subscores", "What each skill's score is worth.", digits=2)
 
-agrees = (best[["-2LL", "AIC", "BIC"]] == "M3PL").all()
+agrees = (best[["deviance", "AIC", "BIC"]] == "M3PL").all()
 say(f"""
     On this test the paper's finding {"holds" if agrees else "does not hold"}: the M3PL fits best
-    on {(best[["-2LL", "AIC", "BIC"]] == "M3PL").sum()} of its 3 criteria. That is evidence on
+    on {(best[["deviance", "AIC", "BIC"]] == "M3PL").sum()} of its 3 criteria. That is evidence on
     the shape of the skills, and not that each deserves its own score:
     {quality["adds_value"].sum()} of the {len(quality)} subscores add value over the total. Nor
     does better fit show that reports are more accurate, since real data have no answer key. For
