@@ -14,6 +14,7 @@ dependencies:
   - joblib>=1.4
   - jupyter_client>=8.10
   - jupytext
+  - lazy-loader
   - markdown-it-py
   - matplotlib-base>=3.9
   - nbclient

@@ -272,7 +272,7 @@ fits = [results.table(f"reading_comparison-{name}", "table_3") for name in ("pis
 claim(
     "liu-bian",
     "MIRT fits better than the R-RUM and G-DINA.",
-    [fit.set_index("model")[["-2LL", "AIC", "BIC"]].idxmin() == "M3PL" for fit in fits],
+    [fit.set_index("model")[["deviance", "AIC", "BIC"]].idxmin() == "M3PL" for fit in fits],
     "comparisons (-2LL, AIC and BIC on both stand-ins)",
 )
 recovery = results.table("reading_simulation", "score_recovery")

@@ -37,7 +37,7 @@ def test_a_subpackage_imports_only_those_before_it(room):
 
 
 def test_importing_the_package_leaves_the_heavy_libraries_alone():
-    code = "import sys, cdmirt; print(*sys.modules)"
+    code = "import sys; from cdmirt import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"IPython", "joblib", "matplotlib", "papermill", "pooch", "scipy.stats", "statsmodels"}
     assert not heavy.intersection(loaded)

@@ -113,7 +113,7 @@ def our_times(sets):
     except cm.DataUnavailable:
         return
     seconds, fit = timed(lambda: cm.FOHM().fit(spatial))
-    ess = fit.diagnostics.drop("transition")["ess"].median()
+    ess = fit.diagnostics.drop("transition", level="term")["ess"].median()
     yield "FOHM, 1,000 effective draws", 100, 1000 * seconds / ess, None, None
 
 

@@ -1,1 +1,5 @@
 """Responses, readers and data sets, with all input checks."""
+
+from cdmirt.data import datasets
+
+__all__ = ["datasets"]

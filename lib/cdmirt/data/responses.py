@@ -155,3 +155,13 @@ class Responses:
             f"Responses({persons:,} persons, {items} items, {len(self.skills)} skill(s), "
             f"{times} time(s), {1 - self.observed.mean():.0%} of cells empty)"
         )
+
+
+def check_responses(data: object) -> Responses:
+    """Refuse a raw table where a data set belongs."""
+    if not isinstance(data, Responses):
+        raise InputError(
+            f"The data are a {type(data).__name__}. Pass them through "
+            "`cdmirt.read(responses, q_matrix)` first."
+        )
+    return data

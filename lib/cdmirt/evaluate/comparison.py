@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Responses
+from cdmirt.data.responses import Responses, check_responses
 from cdmirt.models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
@@ -51,6 +51,7 @@ def compare(
     families and a one-skill model. `folds=0` skips cross-validation. Whatever cannot be computed
     for a model is left empty, and its `note` says why.
     """
+    check_responses(data)
     if not isinstance(data, Responses):
         raise InputError("`compare` takes the data first, as `cdmirt.read` returns them.")
     fold = _folds(data, folds, seed)

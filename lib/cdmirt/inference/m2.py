@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 from numpy.typing import NDArray
 from scipy.linalg import blas, cholesky, solve_triangular
-from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc, chndtr, chndtrinc
 
 from cdmirt.inference.margins import Margins
@@ -62,7 +62,7 @@ def m2(y: NDArray[Any], nodes: Nodes, estimates: Floats, identified: int) -> M2:
     counts = np.block([[0, answered], [answered[:, None], observed.seen]])
     i, j = np.nonzero(np.triu(counts, 1))
     # Moments of groups of persons who share no cell are independent.
-    group = connected_components(observed.seen > 0, directed=False)[1][j - 1]
+    group = scipy.sparse.csgraph.connected_components(observed.seen > 0, directed=False)[1][j - 1]
     _check_size(np.bincount(group).max(initial=0))
     if answered.all():
         _degrees_of_freedom(len(i), identified)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import MISSING, Blueprint, Responses
+from cdmirt.data.responses import MISSING, Blueprint, Responses, check_responses
 from cdmirt.kernels.threads import chunks
 
 if TYPE_CHECKING:
@@ -89,6 +89,21 @@ class Model(ABC, Generic[V]):
     def success(self, skills: NDArray[Any]) -> Floats:
         """Probabilities of a right answer: (..., skills) to (..., items)."""
 
+    def _check_times(self, data: Responses) -> None:
+        """The first step of every `fit`."""
+        times = check_responses(data).times
+        if not self.longitudinal and len(times) > 1:
+            growth = "FOHM" if self.family == "binary" else "JointCalibration"
+            raise InputError(
+                f"{self.name} describes one time, and the data have {len(times)}. Choose one "
+                f"with `data.at_times([{times[0]!r}])`, or fit a {growth}."
+            )
+        if self.longitudinal and (data.y.max(axis=(0, 2)) >= 0).sum() < 2:
+            raise InputError(
+                f"{self.name} needs responses at two or more times. Name the column of times "
+                "with `time=` in `read`, or fit a model for one time."
+            )
+
     def simulate(
         self, design: int | Responses, seed: Seed = 0, skills: NDArray[Any] | None = None
     ) -> Simulation:
@@ -100,8 +115,8 @@ class Model(ABC, Generic[V]):
         blueprint = self.blueprint
         if isinstance(design, Responses):
             design = design.aligned_to(blueprint)
-        elif design < 1:
-            raise InputError(f"Cannot simulate {design} persons; ask for at least one.")
+        elif not isinstance(design, int | np.integer) or design < 1:
+            raise InputError("A design is a whole number of persons, or Responses to imitate.")
         else:
             y = np.zeros((design, len(blueprint.times), len(blueprint.items)), np.int8)
             design = Responses(y, blueprint, np.arange(1, design + 1))

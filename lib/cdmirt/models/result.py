@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Responses
+from cdmirt.data.responses import Responses, check_responses
 from cdmirt.inference.m2 import M2
 from cdmirt.models import diagnostics
 from cdmirt.models.model import Floats, Model, Posterior
@@ -127,7 +127,7 @@ class Fit(ABC, Generic[M]):
 
     def scores(self, data: Responses | None = None) -> pd.DataFrame:
         """EAP theta or the probability of mastery. Tidy: person, (time,) skill, score, sd."""
-        posterior = self.posterior if data is None else self.model.posterior(data)
+        posterior = self.posterior if data is None else self.model.posterior(check_responses(data))
         return self._tidy(data, score=posterior.mean, sd=posterior.sd)
 
     def growth(
@@ -147,7 +147,7 @@ class Fit(ABC, Generic[M]):
         last = len(blueprint.times) - 1 if end is None else blueprint.time_index(end)
         if first >= last:
             raise InputError("Growth needs a `start` that is earlier than its `end`.")
-        scored = self.data if data is None else data.aligned_to(blueprint)
+        scored = self.data if data is None else check_responses(data).aligned_to(blueprint)
         growth, sd, p_growth = self._change(first, last, scored)
         return self._tidy(data, growth=growth, sd=sd, p_growth=p_growth)
 

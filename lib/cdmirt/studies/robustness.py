@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Responses
+from cdmirt.data.responses import Responses, check_responses
 from cdmirt.models.classes.family import GDINA
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
@@ -153,7 +153,7 @@ def robustness(
     several they are the FOHM and a joint M2PL (linear beyond two times), judged on growth. The
     last four arguments are those of `cdmirt.studies.replicate`.
     """
-    binary, continuous = _chosen(data, binary, continuous)
+    binary, continuous = _chosen(check_responses(data), binary, continuous)
     if replications < 2:
         raise InputError("A Monte Carlo error needs at least two replications.")
     # A separate calibration cannot simulate; the joint one with the same items stands in for it.

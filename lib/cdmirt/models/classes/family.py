@@ -69,11 +69,7 @@ class CDM(ClassModel):
 
     def fit(self, data: Responses, seed: Seed = 0) -> ClassFit:
         """Marginal maximum likelihood, by accelerated EM."""
-        if len(data.times) > 1:
-            raise InputError(
-                f"{self.name} describes one time, and the data have {len(data.times)}. Choose one "
-                f"with `data.at_times([{data.times[0]!r}])`, or fit a FOHM."
-            )
+        self._check_times(data)
         values, run = self.maximum(data, self.supported(data, self.name), seed)
         model = replace(self, parameters=values)
         return ClassFit(model, data, run.llf, run.converged, run.iterations).warn_if_unconverged()

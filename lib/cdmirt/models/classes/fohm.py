@@ -72,10 +72,9 @@ class FOHM(ClassModel):
 
     def fit(self, data: Responses, seed: Seed = 0) -> FOHMFit:
         """Posterior means by Gibbs sampling, or maximum likelihood by EM."""
+        self._check_times(data)
         _check(data.blueprint)
         layout = self.items.supported(data, self.name)
-        if (data.observed.any(axis=(0, 2))).sum() < 2:
-            raise InputError("The FOHM needs responses at two or more times.")
         if self.method == "em":
             values, run = self.items.maximum(data, layout, seed)
             model = replace(self, parameters=values)
@@ -126,11 +125,6 @@ class FOHM(ClassModel):
 
 
 def _check(blueprint: Blueprint) -> None:
-    if len(blueprint.times) < 2:
-        raise InputError(
-            "The FOHM needs two or more times, and the data have one. Name the column of times "
-            "with `time=` in `read`, or fit a model for one time, such as DINA."
-        )
     if len(blueprint.skills) > MAX_SKILLS:
         raise InputError(
             f"The FOHM takes at most {MAX_SKILLS} skills; the Q-matrix has {len(blueprint.skills)}."

@@ -17,6 +17,7 @@ from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.irt import quadrature, rules
 from cdmirt.models.irt.ascent import Ascent
+from cdmirt.models.irt.identification import check_growth_design
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.parameters import LogisticParameters, Structure, mapping, success
 from cdmirt.models.irt.result import DIVERGED, LogisticFit
@@ -43,15 +44,13 @@ class LogisticNormal(Model[LogisticParameters]):
     def item_model(self) -> LogisticItems:
         """Which item parameters are free, and their priors."""
 
-    @abstractmethod
-    def _check_design(self, data: Responses) -> None:
-        """Refuse a number of times, or a design, that the model cannot serve."""
-
     @serial_blas()
     def fit(self, data: Responses, seed: Seed = 0) -> LogisticFit:
         """Maximise the marginal likelihood times the prior. Nothing is random: `seed` is unused."""
+        self._check_times(data)
         self._check_size(data.blueprint)
-        self._check_design(data)
+        if self.longitudinal:
+            check_growth_design(data, self.structure, self.item_model.free_slopes)
         likelihood = LogisticLikelihood(self.item_model, self.structure, data)
         if likelihood.size > MAX_PARAMETERS:
             raise InputError(

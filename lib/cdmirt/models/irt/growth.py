@@ -5,20 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Responses
 from cdmirt.models.irt.engine import LogisticNormal
-from cdmirt.models.irt.identification import check_growth_design
 from cdmirt.models.irt.items import M2PL, LogisticItems
 
 
 def check_item_model(model: str, items: object) -> None:
     if not isinstance(items, LogisticItems):
         raise InputError(f"{model} takes Rasch(), M2PL() or M3PL(), not {items!r}.")
-
-
-def check_several_times(model: str, data: Responses) -> None:
-    if len(data.times) < 2:
-        raise InputError(f"{model} needs at least two times, and these data have one.")
 
 
 @dataclass(frozen=True)
@@ -37,10 +30,6 @@ class _SharedItems(LogisticNormal):
     @property
     def item_model(self) -> LogisticItems:
         return self.items
-
-    def _check_design(self, data: Responses) -> None:
-        check_several_times(self.name, data)
-        check_growth_design(data, self.structure, self.items.free_slopes)
 
 
 class JointCalibration(_SharedItems):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Responses
 from cdmirt.models.irt.engine import LogisticNormal
 from cdmirt.models.irt.parameters import Prior
 
@@ -20,16 +19,13 @@ class LogisticItems(LogisticNormal):
 
     prior: Prior | None = field(default_factory=Prior)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, Prior | None):
+            raise InputError(f"`prior` must be a cdmirt.Prior or None, not {self.prior!r}.")
+
     @property
     def item_model(self) -> LogisticItems:
         return self
-
-    def _check_design(self, data: Responses) -> None:
-        if len(data.times) > 1:
-            raise InputError(
-                f"{self.name} describes one time, and these data have {len(data.times)}. Choose "
-                f"one with `at_times`, or fit JointCalibration({self.name}())."
-            )
 
 
 class Rasch(LogisticItems):

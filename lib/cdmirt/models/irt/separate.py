@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Blueprint, Responses
-from cdmirt.models.irt.growth import check_item_model, check_several_times
+from cdmirt.models.irt.growth import check_item_model
 from cdmirt.models.irt.items import M2PL, LogisticItems
 from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.result import ContinuousFit, LogisticFit
@@ -57,7 +57,7 @@ class SeparateCalibration(Model[FormParameters]):
 
     def fit(self, data: Responses, seed: Seed = 0) -> SeparateFit:
         """Calibrate each form. Nothing is random: `seed` is unused."""
-        check_several_times(self.name, data)
+        self._check_times(data)
         takers = _takers(data)
         _check_balance(data, takers)
         fits = []
@@ -198,7 +198,8 @@ def _takers(data: Responses) -> dict[str, NDArray[np.bool_]]:
     links = np.zeros((len(data.items),) * 2, bool)
     for item in np.unique(opening):
         links[item] = seen[opening == item].any(axis=0)
-    form = connected_components(links, directed=False)[1][data.observed.argmax(axis=2)]
+    _, of_item = scipy.sparse.csgraph.connected_components(links, directed=False)
+    form = of_item[data.observed.argmax(axis=2)]
     return {str(n + 1): sat & (form == code) for n, code in enumerate(np.unique(form[sat]))}
 
 
