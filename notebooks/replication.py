@@ -156,8 +156,8 @@ reasons = [
     (
         "item quality",
         "table 4|rasch|share who grew",
-        "Illustration 1's items are our assumption, and every figure follows their quality "
-        "(illustration_1: item_quality).",
+        "Illustration 1's items are our assumption. Their quality sets the correlations "
+        "(illustration_1: item_quality), and the noise in scores that means and shares inherit.",
     ),
     (
         "below the truth",

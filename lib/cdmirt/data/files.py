@@ -9,7 +9,6 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -176,10 +175,6 @@ def _workbook(path: Path) -> Iterator[tuple[str, Sheet]]:
 
 
 def _other_workbook(path: Path) -> Iterator[tuple[str, Sheet]]:
-    if find_spec("python_calamine") is None:
-        raise InputError(
-            f"To read {path.name}, run `pip install python-calamine`, or save it as .xlsx."
-        )
     sheets = pd.read_excel(
         path, None, header=None, dtype=object, na_filter=False, engine="calamine"
     )

@@ -52,8 +52,6 @@ def compare(
     for a model is left empty, and its `note` says why.
     """
     check_responses(data)
-    if not isinstance(data, Responses):
-        raise InputError("`compare` takes the data first, as `cdmirt.read` returns them.")
     fold = _folds(data, folds, seed)
     rows: dict[str, dict[str, Any]] = {}
     fits: dict[str, Fit[Any]] = {}
