@@ -168,8 +168,8 @@ reasons = [
     (
         "joint calibration",
         "binary Q.*joint",
-        "Under binary truth the eight-dimensional fit partly imitates the non-normal shape, most "
-        "of all under Q2 and Q3, so it depends on the estimator (illustration_3).",
+        "Under binary truth the eight-dimensional fit is loosely determined, most of all under Q2 "
+        "and Q3, where it falls behind the separate one and varies most (illustration_3).",
     ),
     (
         "other Q-matrices",

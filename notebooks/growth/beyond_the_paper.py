@@ -171,6 +171,9 @@ ahead = ", ".join(f"{blend:g}" for blend in lead["between"]) or "no value tried"
 say(f"As the paper scores it, the FOHM is ahead at λ = {ahead}.")
 
 # %% [markdown]
+# The last panel shows that a joint calibration is a poor thing to cut. It gives everyone nearly the
+# same gain, so who crosses the cut depends mostly on where they started.
+#
 # ## 3. Do fit statistics agree?
 #
 # For each sample we ask which model AIC and BIC prefer, and whether that model also recovered

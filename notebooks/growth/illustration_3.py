@@ -132,8 +132,8 @@ behind = behind.set_index(["truth", "Q"])["mean"]
 say(f"""
     The paper treats the two calibrations as interchangeable. Under Q3 the joint one differs from
     the separate one by {behind["continuous", "Q3"]:+.2f} when the skills are continuous, and by
-    {behind["binary", "Q3"]:+.2f} when they are binary. Its eight loosely tied dimensions are free
-    to imitate a shape that is not normal, instead of tracking the skills.
+    {behind["binary", "Q3"]:+.2f} when they are binary. A likely reason is that its eight loosely
+    tied dimensions can imitate a shape that is not normal, instead of tracking the skills.
 """)
 
 # %% [markdown]
@@ -151,9 +151,9 @@ exhibits.table(replicated, "replicated", "Our figures, keyed for the ledger.", s
 # %% [markdown]
 # ## What it means
 #
-# With skills this highly correlated, an item that needs two of them is almost as informative about
-# each as a pure item, so read these results with S in mind. A nested skill is a different matter:
-# its continuous score rests on a constraint that no amount of data can test.
+# When continuous skills are as highly correlated as these, an item that needs two of them says
+# almost as much about each as a pure item, so read these results with S in mind. A nested skill is
+# a different matter: its continuous score rests on a constraint that no amount of data can test.
 #
 # ## Exercises
 #

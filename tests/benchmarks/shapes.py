@@ -1,6 +1,6 @@
 """Default settings on simulated data of other shapes and sizes."""
 
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -81,9 +82,11 @@ def table():
 def fit_alone(model, persons):
     model.fit(simulated(200))
     data = simulated(persons)
-    return seconds(lambda: model.fit(data)), resource.getrusage(
-        resource.RUSAGE_SELF
-    ).ru_maxrss // 1024
+    taken = seconds(lambda: model.fit(data))
+    # Linux's own peak for this process: getrusage would count the parent's too.
+    status = Path("/proc/self/status")
+    peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return taken, int(peak[1]) // 1024 if peak else None
 
 
 def scale():
@@ -95,7 +98,7 @@ def scale():
                 cost = pool.submit(fit_alone, model, persons).result()
             rows.append((f"{model.name}, {persons:,} students", *cost))
     first = "import cdmirt as cm; cm.{}().fit(cm.datasets.ecpe())"
-    scripts = {"import cdmirt": "import cdmirt"}
+    scripts = {script: script for script in ("import cdmirt", "from cdmirt import *")}
     scripts |= {
         f"new process to a first {name} fit": first.format(name) for name in ("GDINA", "M2PL")
     }
