@@ -149,8 +149,8 @@ assert np.allclose(rasch.items.d, best.x[1:], atol=0.01)
 say(f"Our log-likelihood is {-best.fun:,.1f}, and the library's is {rasch.llf:,.1f}.")
 
 # %% [markdown]
-# With $K$ skills, a grid of 41 nodes a side has $41^K$ nodes. The library needs far fewer, because it
-# places its points where each student's own posterior lies.
+# With $K$ skills, a grid of 41 nodes a side has $41^K$ nodes. The library needs far fewer:
+# it places its points where each student's own posterior lies.
 #
 # ## Small samples: why the default has a prior
 #
