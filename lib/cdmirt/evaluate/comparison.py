@@ -17,7 +17,7 @@ from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
 from cdmirt.models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
 from cdmirt.models.classes.fohm import FOHM
-from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
+from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import ConvergenceWarning, Fit
@@ -111,7 +111,7 @@ def _defaults(data: Responses) -> list[tuple[Candidate, Responses]]:
     if len(data.skills) == 1:  # the CDMs are then all one model
         models = [DINA(), Rasch(), M2PL(), M3PL()]
     if len(data.times) > 1:
-        overall = JointCalibration() if len(data.times) == 2 else LinearGrowth()
+        overall = growth_model(data, M2PL())
         items = [DINA()] if len(data.skills) == 1 else [DINA(), LLM(), GDINA()]
         models = [*(FOHM(model, method="em") for model in items), overall]
     candidates: list[tuple[Candidate, Responses]] = [(model, data) for model in models]

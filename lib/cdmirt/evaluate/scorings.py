@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.evaluate.recovery import sccr
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
@@ -70,8 +71,8 @@ def score_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = None
     columns = {
         "paper": _correlations(mastery if binary else score, skills),
         "graded": _correlations(score, skills),
-        "sccr": (mastery == (skills > 0)).mean(axis=0),
-        "sccr_matched": (_top(score, masters) == matched).mean(axis=0),
+        "sccr": sccr(mastery, skills > 0),
+        "sccr_matched": sccr(_top(score, masters), matched),
     }
     return pd.DataFrame({"skill": fit.data.skills, **columns})
 

@@ -127,7 +127,7 @@ class Fit(ABC, Generic[M]):
 
     def scores(self, data: Responses | None = None) -> pd.DataFrame:
         """EAP theta or the probability of mastery. Tidy: person, (time,) skill, score, sd."""
-        posterior = self.posterior if data is None else self.model.posterior(check_responses(data))
+        posterior = self._posterior_of(data)
         return self._tidy(data, score=posterior.mean, sd=posterior.sd)
 
     def growth(
@@ -220,6 +220,12 @@ class Fit(ABC, Generic[M]):
         if not self.converged:
             warnings.warn(self._unconverged(), ConvergenceWarning, stacklevel=3)
         return self
+
+    def _posterior_of(self, data: Responses | None) -> Posterior:
+        """Of new persons, or without computing it again, of the fitted ones."""
+        if data is None or data is self.data:
+            return self.posterior
+        return self.model.posterior(check_responses(data))
 
     def _unconverged(self) -> str:
         return f"{self.model.name} had not converged after {self.iterations:,} iterations."

@@ -14,7 +14,7 @@ from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
 from cdmirt.models.classes.family import GDINA
 from cdmirt.models.classes.fohm import FOHM
-from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
+from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL
 from cdmirt.models.irt.separate import SeparateCalibration
 from cdmirt.models.model import Model, Simulation
@@ -82,17 +82,9 @@ class Robustness:
     def reading(self) -> str:
         """The result in plain language, a paragraph per scoring."""
         paragraphs = []
-        for (measure, scoring), rows in self.overall_loss.groupby(
-            ["measure", "scoring"], sort=False
-        ):
-            costs = [
-                f"If the skills are {truth}, {model} "
-                + ("cannot be scored" if np.isnan(mean) else f"{'loses' if mean > 0 else 'gains'}")
-                + ("." if np.isnan(mean) else f" {abs(mean):.3f} (Monte Carlo error {error:.3f}).")
-                for truth, model, mean, error in rows[
-                    ["truth", "wrong_model", "mean", "mc_se"]
-                ].values
-            ]
+        by_scoring = self.overall_loss.groupby(["measure", "scoring"], sort=False)
+        for (measure, scoring), rows in by_scoring:
+            costs = [_cost(*row) for row in rows[["truth", "wrong_model", "mean", "mc_se"]].values]
             safer = _safer(rows)
             verdict = (
                 f"The {safer} model is the safer guess." if safer else "Neither is clearly safer."
@@ -123,6 +115,14 @@ class Robustness:
         prose = "".join(f"<p>{escape(part)}</p>" for part in self.reading.split("\n\n"))
         table = self.summary().round(3).to_html()
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}{prose}</div>'
+
+
+def _cost(truth: str, model: str, lost: float, error: float) -> str:
+    opening = f"If the skills are {truth}, {model}"
+    if np.isnan(lost):
+        return f"{opening} cannot be scored."
+    verb = "loses" if lost > 0 else "gains"
+    return f"{opening} {verb} {abs(lost):.3f} (Monte Carlo error {error:.3f})."
 
 
 def _safer(rows: pd.DataFrame) -> str | None:
@@ -159,7 +159,7 @@ def robustness(
     # A separate calibration cannot simulate; the joint one with the same items stands in for it.
     source = continuous
     if isinstance(continuous, SeparateCalibration):
-        source = _growth_model(data)(continuous.items)
+        source = growth_model(data, continuous.items)
     fits = {"binary": binary.fit(data, seed=seed), "continuous": source.fit(data, seed=seed)}
     answered = data.take(np.flatnonzero(data.observed.any(axis=(1, 2))))
     simulate = partial(_simulate, {truth: fit.model for truth, fit in fits.items()}, answered)
@@ -184,16 +184,12 @@ def _simulate(
     return truths[condition["truth"]].simulate(design, seed=rng)
 
 
-def _growth_model(data: Responses) -> type[JointCalibration | LinearGrowth]:
-    return JointCalibration if len(data.times) == 2 else LinearGrowth
-
-
 def _chosen(data: Responses, binary: Model | None, continuous: Model | None) -> tuple[Model, Model]:
     if len(data.times) == 1:
         binary, continuous = binary or GDINA(), continuous or M2PL()
     else:
         binary = binary or FOHM(method="em" if len(data.persons) >= EM_FROM else "gibbs")
-        continuous = continuous or _growth_model(data)(M2PL())
+        continuous = continuous or growth_model(data, M2PL())
     for family, model in ("binary", binary), ("continuous", continuous):
         if not isinstance(model, Model) or model.family != family:
             raise InputError(f"`{family}` must be a model of {family} skills, not {model!r}.")

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks, serial_blas
+from cdmirt.models.by_hand import in_order, shaped
 from cdmirt.models.classes.evidence import Evidence
 from cdmirt.models.classes.layout import (
     Integers,
@@ -27,23 +27,6 @@ from cdmirt.models.classes.layout import (
     patterns,
 )
 from cdmirt.models.model import Floats, Model, Posterior
-
-
-def in_order(values: Any, labels: Sequence[str]) -> Any:
-    """A pandas object whose rows or columns carry these labels, put in their order."""
-    if isinstance(values, pd.Series | pd.DataFrame):
-        for axis, names in enumerate(values.axes):
-            if sorted(map(str, names)) == sorted(labels):
-                values = values.take(names.astype(str).get_indexer(pd.Index(labels)), axis=axis)
-    return values
-
-
-def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    """A user's numbers, or one number repeated, in this shape."""
-    try:
-        return np.broadcast_to(np.asarray(values, float), shape).copy()
-    except (TypeError, ValueError):
-        raise InputError(f"`{name}` must be one number, or numbers of shape {shape}.") from None
 
 
 def probabilities(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:

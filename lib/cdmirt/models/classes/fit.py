@@ -118,7 +118,7 @@ class ClassFit(Fit[ClassModel]):
         cut = 0.5 if cut is None else cut
         if not 0 <= cut <= 1:
             raise InputError(f"`cut` is a probability of mastery, from 0 to 1; got {cut!r}.")
-        mean = (self.posterior if data is None else self.model.posterior(data)).mean
+        mean = self._posterior_of(data).mean
         return self._tidy(data, mastery=self._above(mean, cut).astype(np.int64))
 
     @staticmethod

@@ -175,7 +175,7 @@ class FOHMFit(ClassFit):
         return pd.DataFrame(columns | self.mixing, index)
 
     def _change(self, start: int, end: int, data: Responses) -> tuple[Floats, Floats, Floats]:
-        mastery = (self.posterior if data is self.data else self.model.posterior(data)).mean
+        mastery = self._posterior_of(data).mean
         before, after = mastery[:, start], mastery[:, end]
         learnt = (after - before).clip(0, 1)  # no skill is lost, so this is P(0, then 1)
         grew = 1.0 * (self._above(after, 0.5) & ~self._above(before, 0.5))

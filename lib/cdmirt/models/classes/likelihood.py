@@ -31,6 +31,7 @@ from cdmirt.models.classes.layout import (
     link,
     padded,
     pattern_labels,
+    pattern_numbers,
     patterns,
 )
 from cdmirt.models.model import Floats
@@ -235,7 +236,7 @@ class ClassLikelihood:
             )
         learnt_at = np.indices([layout.times + 1] * layout.skills).reshape(layout.skills, -1).T
         mastered = learnt_at[:, None, :] <= np.arange(layout.times)[:, None]
-        return mastered @ (1 << np.arange(layout.skills)[::-1])
+        return pattern_numbers(mastered)
 
     def nodes(self, x: Floats) -> tuple[Floats, Floats]:
         p, latent = self._probabilities(x)

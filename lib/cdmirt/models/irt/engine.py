@@ -15,6 +15,7 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_support
 from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.by_hand import shaped
 from cdmirt.models.irt import quadrature, rules
 from cdmirt.models.irt.ascent import Ascent
 from cdmirt.models.irt.identification import check_growth_design
@@ -158,11 +159,11 @@ class LogisticNormal(Model[LogisticParameters]):
         values = LogisticParameters(
             blueprint,
             self.structure,
-            q * _shaped("a", slopes, q.shape),
-            _shaped("d", d, q.shape[:1]),
-            _shaped("g", g, q.shape[:1]),
-            _shaped("mean", mean, (size,)),
-            _shaped("cov", covariance, (size, size)),
+            q * _finite("a", slopes, q.shape),
+            _finite("d", d, q.shape[:1]),
+            _finite("g", g, q.shape[:1]),
+            _finite("mean", mean, (size,)),
+            _finite("cov", covariance, (size, size)),
         )
         symmetric = covariance.shape == (size, size) and np.allclose(values.cov, values.cov.T)
         if not symmetric or np.linalg.eigvalsh(values.cov)[0] < -1e-12:
@@ -176,11 +177,8 @@ class LogisticNormal(Model[LogisticParameters]):
         return replace(self, parameters=values)
 
 
-def _shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    try:
-        array = np.broadcast_to(np.asarray(value, float), shape).copy()
-    except ValueError:
-        raise InputError(f"`{name}` must be numbers in the shape {shape}.") from None
+def _finite(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    array = shaped(name, value, shape)
     if not np.isfinite(array).all():
         raise InputError(f"`{name}` must be finite.")
     return array

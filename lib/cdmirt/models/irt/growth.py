@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from cdmirt.data.errors import InputError
+from cdmirt.data.responses import Responses
 from cdmirt.models.irt.engine import LogisticNormal
 from cdmirt.models.irt.items import M2PL, LogisticItems
 
@@ -40,3 +41,8 @@ class LinearGrowth(_SharedItems):
     """A baseline and a slope for each skill. Slopes are per unit of the data's time values."""
 
     structure = "linear"
+
+
+def growth_model(data: Responses, items: LogisticItems) -> JointCalibration | LinearGrowth:
+    """The default for these data: joint for two times, and linear for more."""
+    return JointCalibration(items) if len(data.times) == 2 else LinearGrowth(items)

@@ -37,7 +37,7 @@ class ContinuousFit(Fit[M]):
         """Mastery: the EAP theta is above `cut`, by default 0. Tidy: person, (time,) skill."""
         if method.upper() != "EAP":
             raise InputError(f"{self.model.name} classifies by EAP theta only, not by {method!r}.")
-        posterior = self.posterior if data is None else self.model.posterior(data)
+        posterior = self._posterior_of(data)
         return self._tidy(data, mastery=(posterior.mean > (cut or 0.0)).astype(int))
 
     @staticmethod
