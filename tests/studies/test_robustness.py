@@ -16,7 +16,7 @@ QUIET = {"jobs": 1, "progress": False}
 def longitudinal():
     data = OneSkill(600, 15).simulate("continuous", np.random.default_rng(0)).data
     data.y[:30, 1] = -1
-    return replace(data, blueprint=replace(data.blueprint, skills=("<b>",)))
+    return replace(data, blueprint=replace(data.blueprint, skills=("<b>$x$",)))
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,7 @@ def test_the_verdict_follows_the_losses(result, if_binary, if_continuous, noise,
 
 def test_names_stay_text_and_the_plot_has_every_panel(result):
     assert "<b>" not in result._repr_html_()
+    assert "$x$" not in result._repr_html_()
     assert len(cm.plots.robustness(result).axes) == 6
 
 

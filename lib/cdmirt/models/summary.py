@@ -40,10 +40,15 @@ class Summary:
                 for heading, table in self.tables.items()
             ),
         ]
-        # MathJax 2 and 3 skip these classes, but JupyterLab's set-up may not: a dollar sign in an
-        # element of its own cannot open a formula.
-        body = "\n".join(parts).replace("$", "<span>$</span>")
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+        return without_maths("\n".join(parts))
+
+
+def without_maths(html: str) -> str:
+    """HTML in which a user's `$x$` stays text."""
+    # MathJax 2 and 3 skip these classes, but JupyterLab's set-up may not: a dollar sign in an
+    # element of its own cannot open a formula.
+    body = html.replace("$", "<span>$</span>")
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _number(value: float) -> str:

@@ -19,6 +19,7 @@ from cdmirt.models.irt.items import M2PL
 from cdmirt.models.irt.separate import SeparateCalibration
 from cdmirt.models.model import Model, Simulation
 from cdmirt.models.result import Fit
+from cdmirt.models.summary import without_maths
 from cdmirt.studies.contest import contest, loss
 from cdmirt.studies.replication import Condition
 from cdmirt.studies.study import Study
@@ -114,7 +115,7 @@ class Robustness:
     def _repr_html_(self) -> str:
         prose = "".join(f"<p>{escape(part)}</p>" for part in self.reading.split("\n\n"))
         table = self.summary().round(3).to_html()
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{prose}</div>'
+        return without_maths(table + prose)
 
 
 def _cost(truth: str, model: str, lost: float, error: float) -> str:

@@ -71,8 +71,14 @@ def test_separate_is_each_form_fitted_to_all_its_takers(pre_post):
 def test_separate_has_no_growth_for_a_missed_time(pre_post):
     data = pre_post.data.take(np.arange(600))
     data.y[0, 1] = -1
-    growth = cm.SeparateCalibration().fit(data).growth()
+    fit = cm.SeparateCalibration().fit(data)
+    growth = fit.growth()
     assert growth.loc[growth["growth"].isna(), "person"].tolist() == [1, 1]
+    mastery = fit.classify()
+    assert (
+        mastery.loc[mastery["mastery"].isna(), ["person", "time"]].values.tolist() == [[1, 2]] * 2
+    )
+    assert len(cm.plots.mastery_profiles(fit).axes) == 2
 
 
 def test_named_forms_may_share_items(truth):

@@ -145,3 +145,14 @@ def test_misuse_is_explained(truth):
     wide = replace(data.blueprint, times=tuple(range(40)), time_values=tuple(range(40)))
     with pytest.raises(cm.InputError, match="the limit is"):
         cm.JointCalibration().fit(replace(data, blueprint=wide, y=data.y.repeat(20, axis=1)))
+
+
+def test_labelled_values_are_matched_by_label():
+    fit = cm.M3PL().fit(cm.datasets.ecpe())
+    items, cov = fit.items.iloc[::-1], fit.latent_cov.iloc[::-1, ::-1]
+    values = {"a": items.filter(like="a_"), "d": items["d"], "g": items["g"], "cov": cov}
+    rebuilt = cm.M3PL().with_parameters(fit.data.q_matrix, **values)
+    for name in values:
+        np.testing.assert_array_equal(
+            getattr(rebuilt.values, name), getattr(fit.model.values, name)
+        )

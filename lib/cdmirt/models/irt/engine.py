@@ -15,7 +15,7 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_support
 from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels.threads import serial_blas
-from cdmirt.models.by_hand import shaped
+from cdmirt.models.by_hand import in_order, shaped
 from cdmirt.models.irt import quadrature, rules
 from cdmirt.models.irt.ascent import Ascent
 from cdmirt.models.irt.identification import check_growth_design
@@ -149,11 +149,14 @@ class LogisticNormal(Model[LogisticParameters]):
 
         `a` is a number, one per item, or items by skills; it counts only where Q is 1. `mean` and
         `cov` (the identity by default) are laid out like `fit.latent_mean` and `fit.latent_cov`.
-        A growth model has two `times` by default.
+        A growth model has two `times` by default. Values labelled with the items or skills are
+        matched by label.
         """
         blueprint = Blueprint.of(q_matrix, (times or 2) if self.longitudinal else 1)
         self._check_size(blueprint)
         q, size = blueprint.q, mapping(blueprint, self.structure).shape[2]
+        for labels in blueprint.items, blueprint.skills:
+            a, d, g, mean, cov = (in_order(value, labels) for value in (a, d, g, mean, cov))
         slopes = np.reshape(a, (-1, 1)) if np.ndim(a) == 1 else a
         covariance = np.eye(size) if cov is None else np.atleast_2d(np.asarray(cov))
         values = LogisticParameters(

@@ -37,8 +37,11 @@ class ContinuousFit(Fit[M]):
         """Mastery: the EAP theta is above `cut`, by default 0. Tidy: person, (time,) skill."""
         if method.upper() != "EAP":
             raise InputError(f"{self.model.name} classifies by EAP theta only, not by {method!r}.")
-        posterior = self._posterior_of(data)
-        return self._tidy(data, mastery=(posterior.mean > (cut or 0.0)).astype(int))
+        theta = self._posterior_of(data).mean
+        mastery, unscored = (theta > (cut or 0.0)).astype(int), np.isnan(theta)
+        return self._tidy(
+            data, mastery=np.where(unscored, np.nan, mastery) if unscored.any() else mastery
+        )
 
     @staticmethod
     def _from_cumulants(cumulants: Floats) -> tuple[Floats, Floats, Floats]:
