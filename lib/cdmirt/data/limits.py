@@ -1,5 +1,7 @@
 """The sizes past which input is refused, before memory is set aside for it."""
 
+import numpy as np
+
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 
@@ -11,6 +13,11 @@ LIMITS = {
     "skills": 64,
     "times": 100,
 }
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
 
 
 def check_size(count: int, unit: str, source: str, remedy: str = "Analyse a part of it.") -> None:

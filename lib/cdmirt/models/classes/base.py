@@ -46,11 +46,6 @@ def distribution(name: str, values: ArrayLike | None, shape: tuple[int, ...]) ->
     return p / total
 
 
-def check_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"`{name}` must be a whole number, at least {least}; got {value!r}.")
-
-
 class ClassModel(Model[Parameters]):
     """Binary skills: an item model on mastery patterns, which may change from time to time."""
 

@@ -19,15 +19,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.limits import check_support
+from cdmirt.data.limits import check_count, check_support
 from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.models.by_hand import in_order, shaped
-from cdmirt.models.classes.base import (
-    ClassModel,
-    check_count,
-    distribution,
-    probabilities,
-)
+from cdmirt.models.classes.base import ClassModel, distribution, probabilities
 from cdmirt.models.classes.climb import Climb
 from cdmirt.models.classes.em import estimate
 from cdmirt.models.classes.fit import ClassFit

@@ -16,9 +16,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cdmirt.data.errors import InputError
+from cdmirt.data.limits import check_count
 from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.models.classes import gibbs
-from cdmirt.models.classes.base import ClassModel, check_count, distribution
+from cdmirt.models.classes.base import ClassModel, distribution
 from cdmirt.models.classes.family import CDM, DINA
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.classes.layout import Layout, Parameters, Rule, allowed_moves

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -17,11 +16,11 @@ from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.by_hand import in_order, shaped
 from cdmirt.models.irt import quadrature, rules
-from cdmirt.models.irt.ascent import Ascent
 from cdmirt.models.irt.identification import check_growth_design
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.parameters import LogisticParameters, Structure, mapping, success
-from cdmirt.models.irt.result import DIVERGED, LogisticFit
+from cdmirt.models.irt.result import LogisticFit
+from cdmirt.models.irt.search import maximise
 from cdmirt.models.model import Floats, Model, Posterior, Seed
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ class LogisticNormal(Model[LogisticParameters]):
 
     @serial_blas()
     def fit(self, data: Responses, seed: Seed = 0) -> LogisticFit:
-        """Maximise the marginal likelihood times the prior. Nothing is random: `seed` is unused."""
+        """Maximise the marginal likelihood times the prior. `seed` draws any further starts."""
         self._check_times(data)
         self._check_size(data.blueprint)
         if self.longitudinal:
@@ -59,19 +58,9 @@ class LogisticNormal(Model[LogisticParameters]):
                 f"{MAX_PARAMETERS:,}. Calibrate the items in parts."
             )
         check_support(likelihood.size, data, self.name)
-        objective = partial(likelihood.evaluate, modes=likelihood.modes, curved=True)
-        # Search under a cheap rule; then finish, and take the log-likelihood, under a fine one.
-        ascent = Ascent()
-        near, _ = ascent.run(
-            partial(objective, rule=likelihood.search), likelihood.start(), 1e-3, limit=400
-        )
-        diverged = np.abs(likelihood.unpack(near.x).a).max() > DIVERGED
-        top, converged = ascent.run(
-            partial(objective, rule=likelihood.final), near.x, 0.05, limit=0 if diverged else 40
-        )
-        values = likelihood.parameters(top.x)
-        model = replace(self, parameters=values)
-        fit = LogisticFit(model, data, top.loglik, converged, ascent.iterations)
+        top, converged, iterations = maximise(likelihood, seed)
+        model = replace(self, parameters=likelihood.parameters(top.x))
+        fit = LogisticFit(model, data, top.loglik, converged, iterations)
         return fit.warn_if_unconverged()
 
     def _check_size(self, blueprint: Blueprint) -> None:

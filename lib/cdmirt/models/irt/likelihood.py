@@ -111,16 +111,22 @@ class LogisticLikelihood:
             self.data.blueprint, self.structure, a * turn + 0.0, d, g, mean * scale + 0.0, cov
         )
 
-    def start(self) -> Floats:
-        """Moderate slopes and correlations, and intercepts from the shares of right answers."""
+    def start(self, rng: np.random.Generator | None = None) -> Floats:
+        """Moderate slopes and correlations, random given `rng`; intercepts from the data."""
         right, seen = self._totals
         g = np.full(len(right), 0.15 * self.items.guessing)
         share = (((right + 0.5) / (seen + 1) - g) / (1 - g)).clip(0.1 * self.items.guessing)
         a = self.q / self.q.sum(axis=1, keepdims=True) ** 0.75
         a *= 1 + 0.02 * np.cos(np.arange(a.size)).reshape(a.shape)  # off any symmetric saddle
+        by_skill = 0.6 + 0.4 * np.eye(self.skills)
+        if rng is not None:
+            a *= rng.lognormal(0, 0.5, a.shape)
+            root = rng.normal(rng.normal(size=self.skills + 1), size=(self.skills, self.skills + 1))
+            by_skill = root @ root.T + 0.5 * np.eye(self.skills)
+            by_skill /= np.sqrt(np.outer(np.diag(by_skill), np.diag(by_skill)))
         blocks = self.dimensions // self.skills
         by_time = 0.6 + 0.4 * np.eye(blocks) if self.structure == "joint" else np.diag([1, 0.4])
-        cov = np.kron(by_time, 0.6 + 0.4 * np.eye(self.skills)) * np.outer(self.unit, self.unit)
+        cov = np.kron(by_time, by_skill) * np.outer(self.unit, self.unit)
         blueprint, mean = self.data.blueprint, np.zeros(self.dimensions)
         return self.pack(
             LogisticParameters(blueprint, self.structure, a, 1.2 * logit(share), g, mean, cov)

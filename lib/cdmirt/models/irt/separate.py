@@ -56,7 +56,7 @@ class SeparateCalibration(Model[FormParameters]):
         return f"Separate {self.items.name}"
 
     def fit(self, data: Responses, seed: Seed = 0) -> SeparateFit:
-        """Calibrate each form. Nothing is random: `seed` is unused."""
+        """Calibrate each form. `seed` draws any further starts."""
         self._check_times(data)
         takers = _takers(data)
         _check_balance(data, takers)
@@ -69,7 +69,7 @@ class SeparateCalibration(Model[FormParameters]):
                     f"Form {label} has no item for {listing(absent)}, so it cannot be calibrated "
                     "separately. JointCalibration needs no such item."
                 )
-            fits.append(self.items.fit(_sittings(data, taken, Blueprint.of(q))))
+            fits.append(self.items.fit(_sittings(data, taken, Blueprint.of(q)), seed))
         forms = tuple(fit.model.values for fit in fits)
         values = FormParameters(data.blueprint, tuple(takers), forms, data.forms is not None)
         return SeparateFit(
