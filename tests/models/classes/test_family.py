@@ -105,6 +105,17 @@ def test_no_model_ends_below_one_nested_in_it(made_up, truth, persons, starts, s
         assert all((np.diff(success, axis=skill) > -1e-12).all() for skill in range(3))
 
 
+def test_a_nested_run_that_climbs_late_is_not_given_up():
+    rng = np.random.default_rng(122)
+    skills, items, persons = rng.integers(2, 6), rng.integers(10, 40), rng.choice([100, 500, 2000])
+    q = rng.random((items, skills)) < 0.35
+    q[np.arange(items), np.arange(items) % skills] = True
+    data = cm.DINO().with_parameters(q, guess=0.1, slip=0.1).simulate(persons, 122).data
+    llf = np.array([[model(bound).fit(data).llf for model in MODELS] for bound in (True, False)])
+    assert (llf[:, -1] > llf.max(axis=1) - 1e-3).all()
+    assert (llf[1] > llf[0] - 1e-3).all()
+
+
 def test_many_patterns_and_few_persons(made_up):
     truth, data, skills = made_up(cm.DINA(), 150, 66, 11)
     fit = cm.DINA(starts=1).fit(data)

@@ -26,13 +26,10 @@ class Climb(NamedTuple):
     converged: bool
 
 
-def _reach(trail: list[float], hasty: bool) -> float:
+def _reach(trail: list[float]) -> float:
     """A generous guess at what a run with these log-likelihoods so far may yet gain."""
-    steps = 2 if hasty else 3
-    if len(trail) <= steps:
-        return np.inf
-    gain = abs(trail[-1] - trail[-1 - steps])
-    return 10 * gain + 10 * gain ** (1 / 3) if hasty else 30 * gain + 10
+    gain = abs(trail[-1] - trail[-3]) if len(trail) > 2 else np.inf
+    return 10 * gain + 10 * gain ** (1 / 3)
 
 
 @dataclass(eq=False)
@@ -55,21 +52,14 @@ class Problem:
             self.strayed = self.layout.rises(theta[self.layout.groups :]).min() < 0
         return theta
 
-    def climb(
-        self,
-        theta: Floats,
-        tolerance: float,
-        limit: int,
-        rival: float = -np.inf,
-        hasty: bool = False,
-    ) -> Climb:
+    def climb(self, theta: Floats, tolerance: float, limit: int, rival: float = -np.inf) -> Climb:
         """EM, accelerated by quasi-Newton steps. It gives up once `rival` is out of reach.
 
         A step becomes pseudo-counts for an M step, which makes it meet every constraint. One that
         loses likelihood is shortened, and then replaced by the plain EM step.
         """
         if self.group.shape[1] > max(1024, 2 * len(self.evidence.y)):
-            return self._climb_sparsely(theta, tolerance, limit, rival, hasty)
+            return self._climb_sparsely(theta, tolerance, limit, rival)
         shape = self.layout.groups, padded(self.group.shape[1])
         memory = np.empty((2, _DEPTH, len(theta)))
         llf, counts = self.expect(theta)
@@ -78,7 +68,7 @@ class Problem:
             em = self.maximise(counts, theta)
             root, direction, size, promised = quasi_newton(theta, em, counts, *shape, memory, known)
             gain = llf - trail[-4] if len(trail) > 3 else np.inf
-            if llf + _reach(trail, hasty) < rival:
+            if llf + _reach(trail) < rival:
                 break
             leaps = [1.0, 0.25] if known else []
             if max(gain, promised) < tolerance:
@@ -101,9 +91,7 @@ class Problem:
             trail.append(llf)
         return Climb(llf, theta, steps, False)
 
-    def _climb_sparsely(
-        self, theta: Floats, tolerance: float, limit: int, rival: float, hasty: bool
-    ) -> Climb:
+    def _climb_sparsely(self, theta: Floats, tolerance: float, limit: int, rival: float) -> Climb:
         """With far more classes than persons, most end empty. So climb on a working set of them.
 
         Between climbs, an E step on all classes finds those that would raise the likelihood.
@@ -111,7 +99,7 @@ class Problem:
         y, items, classes = self.evidence.y, 2 * self.layout.groups, self.group.shape[1]
         llf, counts = self.expect(theta)
         trail, steps, settled = [llf], 1, False
-        while steps < limit and not settled and llf + _reach(trail, hasty) >= rival:
+        while steps < limit and not settled and llf + _reach(trail) >= rival:
             theta, before = self.maximise(counts, theta), theta[items:][:classes]
             shares = theta[items:][:classes]
             growth = shares / (before + 1e-300)

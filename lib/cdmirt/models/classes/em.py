@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -69,41 +70,46 @@ def estimate(
     limit: int,
     seed: Seed,
 ) -> tuple[Parameters, Climb]:
-    """The best of several starts, and of climbs from any nested model that does better.
+    """The best of several starts, and of climbs from any nested model's fit that does better.
 
-    The nested models run from the very starts that their own fits would use. A model's
-    monotone form is nested in its free form.
+    A model's monotone form is nested in its free form. Each nested fit is the very one that the
+    model would get alone, except that with one start a hopeless run is given up.
     """
     evidence = Evidence.pooled(data.y, layout.class_group.shape[1])
     right = share_right(evidence)
     entropy = int(np.random.default_rng(seed).integers(2**63))
-    best = Climb(-np.inf, np.empty(0), 0, False)
-    own, hasty = Problem(evidence, layout, monotone, layout.class_group), starts == 1
+    layouts = {layout.rule: layout} | {rule: Layout(layout.blueprint, rule) for rule in nested}
+    settled: dict[tuple[Rule, int], Climb] = {}  # free runs that stand for their monotone twins
+    rival = -np.inf
 
-    def attempt(problem: Problem, theta: Floats) -> Climb:
-        nonlocal best
-        run = problem.climb(theta, tolerance, limit, best.llf, hasty)
-        if run.llf > best.llf:
-            best = run
-            if (problem.layout, problem.monotone) != (layout, monotone):
-                best = own.climb(_embed(run.theta, problem.layout, layout), tolerance, limit)
-                best = best._replace(iterations=run.iterations + best.iterations)
-        return run
+    def problem(rule: Rule, monotone: bool) -> Problem:
+        return Problem(evidence, layouts[rule], monotone, layouts[rule].class_group)
 
-    for inner in [layout, *(Layout(layout.blueprint, rule) for rule in nested)]:
-        free, bound = (Problem(evidence, inner, m, inner.class_group) for m in (False, True))
-        for start in range(starts):
-            rng = np.random.default_rng([entropy, start]) if start else None
-            theta = draw_start(inner, right, rng)
-            theta = bound.maximise(100 * theta, theta)
-            if not monotone:
-                free.strayed = False
-                run = attempt(free, theta)
-                if hasty and not run.converged and run.llf < best.llf:
-                    continue  # out of reach even without the constraint
-                if not free.strayed:
-                    continue  # the monotone run would be the same one
-            attempt(bound, theta)
+    def run(rule: Rule, monotone: bool, start: int) -> Climb:
+        nonlocal rival
+        if (rule, start) in settled:
+            return settled[rule, start]
+        rng = np.random.default_rng([entropy, start]) if start else None
+        theta, own = draw_start(layouts[rule], right, rng), problem(rule, monotone)
+        end = own.climb(problem(rule, True).maximise(100 * theta, theta), tolerance, limit, rival)
+        if not monotone and (not own.strayed or (not end.converged and end.llf < rival)):
+            settled[rule, start] = end
+        if starts == 1:
+            rival = max(rival, end.llf)
+        return end
+
+    @cache
+    def fit(rule: Rule, monotone: bool) -> Climb:
+        best = max((run(rule, monotone, start) for start in range(starts)), key=lambda c: c.llf)
+        within = [(inner, monotone) for inner in nested if rule == layout.rule]
+        for inner, bound in within + [(rule, True)] * (not monotone):
+            if (other := fit(inner, bound)).llf > best.llf:
+                theta = _embed(other.theta, layouts[inner], layouts[rule])
+                best = problem(rule, monotone).climb(theta, tolerance, limit)
+                best = best._replace(iterations=other.iterations + best.iterations)
+        return best
+
+    best = fit(layout.rule, monotone)
     success, initial, transition = layout.unpack(best.theta)
     if not monotone and layout.times == 1:
         success, initial = _upright(layout, success, initial)
