@@ -95,7 +95,8 @@ class ClassLikelihood:
         # An item that nobody answered keeps its values, and has no coordinates.
         answered = np.asarray(data.observed.any(axis=(0, 1)))
         kept = np.repeat(answered, layout.item_parameters)
-        self._design = sparse.block_diag(designs, "csc")[:, kept].tocsr()
+        blocks = [sparse.csr_array(design) for design in designs]
+        self._design = sparse.block_diag(blocks, "csc")[:, kept].tocsr()
         self._offset = np.where(answered[layout.item_of], 0, link(values.success, layout.rule))
 
         classes = layout.class_group.shape[1]
