@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -98,18 +98,22 @@ def estimate(
             rival = max(rival, end.llf)
         return end
 
-    @cache
-    def fit(rule: Rule, monotone: bool) -> Climb:
-        best = max((run(rule, monotone, start) for start in range(starts)), key=lambda c: c.llf)
-        within = [(inner, monotone) for inner in nested if rule == layout.rule]
-        for inner, bound in within + [(rule, True)] * (not monotone):
-            if (other := fit(inner, bound)).llf > best.llf:
-                theta = _embed(other.theta, layouts[inner], layouts[rule])
-                best = problem(rule, monotone).climb(theta, tolerance, limit)
-                best = best._replace(iterations=other.iterations + best.iterations)
-        return best
-
-    best = fit(layout.rule, monotone)
+    # A free form runs before its monotone twin, and the model itself first, to set the rival.
+    bounds = sorted({monotone, True})
+    forms = dict.fromkeys([(layout.rule, monotone), *product(nested, bounds), (layout.rule, True)])
+    fits = {
+        form: max((run(*form, start) for start in range(starts)), key=lambda end: end.llf)
+        for form in forms
+    }
+    # Innermost first, so that each model is compared with finished fits.
+    for bound, rule in product(reversed(bounds), [*nested, layout.rule]):
+        within = [(inner, bound) for inner in nested if rule == layout.rule]
+        for form in within if bound else [*within, (rule, True)]:
+            if (other := fits[form]).llf > fits[rule, bound].llf:
+                theta = _embed(other.theta, layouts[form[0]], layouts[rule])
+                end = problem(rule, bound).climb(theta, tolerance, limit)
+                fits[rule, bound] = end._replace(iterations=other.iterations + end.iterations)
+    best = fits[layout.rule, monotone]
     success, initial, transition = layout.unpack(best.theta)
     if not monotone and layout.times == 1:
         success, initial = _upright(layout, success, initial)
