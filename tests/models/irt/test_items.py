@@ -56,7 +56,7 @@ def test_priors_tame_pisa_where_plain_ml_diverges():
     assert fit.model.values.a.max() < 5
     assert any("barely distinct" in note for note in fit.notes)
     with pytest.warns(ConvergenceWarning):
-        plain = cm.M2PL(prior=None, starts=1).fit(data)
+        plain = cm.M2PL(prior=None).fit(data)
     assert any("diverging" in note for note in plain.notes)
 
 
