@@ -25,6 +25,7 @@ class Blueprint:
     skills: tuple[str, ...]
     times: tuple[Hashable, ...] = (1,)  # labels, earliest first
     time_values: tuple[float, ...] = (1.0,)  # their spacing, for linear growth
+    groups: tuple[str, ...] = ("all",)  # populations, each with its own distribution of skills
 
     @classmethod
     def of(cls, q_matrix: pd.DataFrame | ArrayLike, n_times: int = 1) -> Blueprint:
@@ -62,6 +63,7 @@ class Responses:
     persons: NDArray[Any]  # labels, in the order of the input
     forms: NDArray[Any] | None = None  # (persons, times) labels, where the input named them
     notes: tuple[str, ...] = ()  # what the reader set aside or found odd
+    group: NDArray[np.intp] | None = None  # (persons,) positions in `blueprint.groups`, if several
 
     @property
     def q_matrix(self) -> pd.DataFrame:
@@ -100,7 +102,14 @@ class Responses:
     def take(self, rows: NDArray[Any]) -> Responses:
         """The persons at these positions, or under this mask."""
         forms = None if self.forms is None else self.forms[rows]
-        return replace(self, y=self.y[rows], persons=self.persons[rows], forms=forms)
+        group = None if self.group is None else self.group[rows]
+        return replace(self, y=self.y[rows], persons=self.persons[rows], forms=forms, group=group)
+
+    def with_groups(self, labels: ArrayLike) -> Responses:
+        """The same responses, with each person in the group of that label."""
+        names, group = np.unique(np.asarray(labels, str), return_inverse=True)
+        blueprint = replace(self.blueprint, groups=tuple(names.tolist()))
+        return replace(self, blueprint=blueprint, group=group if len(names) > 1 else None)
 
     def with_q(self, q_matrix: pd.DataFrame | ArrayLike) -> Responses:
         """The same responses under another Q-matrix: a DataFrame indexed by item, or an array."""
@@ -147,7 +156,19 @@ class Responses:
         if self.forms is not None:
             forms = np.full(y.shape[:2], "", self.forms.dtype)
             forms[:, times] = self.forms
-        return replace(self, y=y, blueprint=blueprint, forms=forms)
+        return replace(self, y=y, blueprint=blueprint, forms=forms, group=self._among(blueprint))
+
+    def _among(self, blueprint: Blueprint) -> NDArray[np.intp] | None:
+        """Each person's position among a fitted model's groups."""
+        if len(blueprint.groups) == 1:
+            return None
+        positions = pd.Index(blueprint.groups).get_indexer(pd.Index(self.blueprint.groups))
+        if (positions < 0).any():
+            raise InputError(
+                f"The model describes the groups {listing(blueprint.groups)}. Say which of them "
+                "each person is in, with `data.with_groups(labels)`."
+            )
+        return positions.repeat(len(self.y)) if self.group is None else positions[self.group]
 
     def __repr__(self) -> str:
         persons, times, items = self.y.shape
