@@ -69,17 +69,6 @@ def _logistic(x: Any) -> Any:
     return f32(1) / (f32(1) + _exp(-min(max(x, f32(-20)), f32(20))))
 
 
-@kernel
-def fingerprints(y: Array, codes: Array, out: Array) -> None:
-    """Hash each row of y (persons, cells): the sum of codes[cell, response] where observed."""
-    for i in range(y.shape[0]):
-        total = np.uint64(0)
-        for cell in range(y.shape[1]):
-            if y[i, cell] >= 0:
-                total += codes[cell, y[i, cell]]
-        out[i] = total
-
-
 @kernel(fastmath=FAST)
 def _laplace(y: Array, i: int, terms: Terms, modes: Array, lower: Array, work: Array) -> None:
     """Move modes[i] to person i's posterior mode; `lower` gets the curvature's Cholesky factor."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cdmirt.kernels import logistic
 from cdmirt.kernels.threads import chunks, in_threads
+from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.model import Floats
 
 Result = TypeVar("Result")
@@ -36,19 +37,7 @@ class Patterns(NamedTuple):
     @classmethod
     def of(cls, y: NDArray[np.int8], scoring: NDArray[Any] | None = None) -> Patterns:
         """Group equal responses or, given a Q-matrix to score by, equal sum scores (Rasch)."""
-        persons, times, items = y.shape
-        random = np.random.PCG64(0).random_raw
-        codes = random((times, items, 2))
-        if scoring is not None:
-            per_point = random((times, scoring.shape[1]))
-            codes[..., 1] = codes[..., 0] + per_point @ scoring.T.astype(np.uint64)
-        keys = np.empty(persons, np.uint64)
-        flat = np.require(y.reshape(persons, times * items), np.int8, ["C", "W"])
-        logistic.fingerprints(flat, codes.reshape(-1, 2), keys)
-        keys, of_person, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        example = np.empty(len(keys), np.intp)
-        example[of_person] = np.arange(persons)
-        return cls(flat[example].reshape(-1, times, items), keys, counts.astype(float), of_person)
+        return cls(*pool(y, scoring))
 
     def integrate(
         self,

@@ -1,0 +1,1 @@
+"""EM, Gibbs sampling and quasi-Newton ascent, knowing no model."""
