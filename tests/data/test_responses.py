@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,3 +39,79 @@ def test_new_persons_are_aligned_to_a_fitted_blueprint(stacked):
     aligned = new.aligned_to(stacked.blueprint)
     assert aligned.y.tolist() == [[[-1, -1, -1], [0, -1, 1]]]
     assert aligned.forms.tolist() == [["", "B"]]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"y": np.full((4, 2, 3), 2, np.int8)},
+        {"y": np.full((4, 2, 3), -2, np.int8)},
+        {"y": np.full((4, 2, 3), 257)},  # 1, once cast
+        {"y": np.full((4, 2, 3), 0.5)},
+        {"y": np.zeros((4, 2, 4), np.int8)},
+        {"y": np.zeros((4, 6), np.int8)},
+        {"persons": np.arange(5)},
+        {"forms": np.full((4, 1), "A")},
+        {"group": np.array([0, 0, 0, 1])},
+        {"group": np.array([0, 0, 0, -1])},
+        {"group": np.array([0, 0, 0])},
+        {"blueprint": None},
+    ],
+)
+def test_responses_refuse_what_a_kernel_would_misread(stacked, change):
+    with pytest.raises(cm.InputError):
+        replace(stacked, **change)
+
+
+def test_wider_integers_are_narrowed_and_groups_need_their_members(stacked):
+    assert replace(stacked, y=stacked.y.astype(int)).y.dtype == np.int8
+    with pytest.raises(cm.InputError, match="`group`"):
+        replace(stacked.with_groups(list("abab")), group=None)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"q": np.full((3, 2), 2)},
+        {"q": np.full((3, 2), np.nan)},
+        {"q": np.ones((2, 3))},
+        {"items": ("E1", "E1", "E3")},
+        {"skills": ("add",)},
+        {"times": (0, 0)},
+        {"time_values": (1.0,)},
+        {"time_values": (2.0, 1.0)},
+        {"time_values": (1.0, np.nan)},
+        {"groups": ()},
+    ],
+)
+def test_a_blueprint_must_agree_with_itself(stacked, change):
+    with pytest.raises(cm.InputError):
+        replace(stacked.blueprint, **change)
+
+
+def test_items_without_names_match_only_the_whole_test(q):
+    y = np.array([[1, 0, 0]])
+    shuffled = cm.read(y, q.set_axis(["item3", "item1", "item2"])).blueprint
+    assert cm.read(y, q.to_numpy()).aligned_to(shuffled).y.tolist() == [[[1, 0, 0]]]
+    fitted = cm.read(y, q.to_numpy()).blueprint
+    with pytest.raises(cm.InputError, match="2 items without names"):
+        cm.read(y[:, 1:], q.to_numpy()[1:]).aligned_to(fitted)
+    with pytest.raises(cm.InputError, match="Q-matrix differs"):
+        cm.read(y[:, ::-1], q.to_numpy()[::-1]).aligned_to(fitted)
+    named = cm.read(y[:, :2], fitted.q_matrix[:2])
+    assert named.aligned_to(fitted).y.tolist() == [[[1, 0, -1]]]
+
+
+def test_another_test_with_the_same_item_names_is_refused(wide, q):
+    fitted = cm.read(wide, q).blueprint
+    assert cm.read(wide, q[["carry", "add"]]).aligned_to(fitted).skills == fitted.skills
+    with pytest.raises(cm.InputError, match="skill add, at E2"):
+        cm.read(wide, q.assign(add=1)).aligned_to(fitted)
+
+
+def test_times_without_labels_match_only_all_the_times(wide, q):
+    fitted = cm.read(pd.concat([wide.assign(time=0), wide.assign(time=1)]), q).blueprint
+    with pytest.raises(cm.InputError, match="without labels"):
+        cm.read(wide, q).aligned_to(fitted)
+    both = np.array([[[0, 0, 0], [1, 1, 1]]])
+    assert cm.read(both, q).aligned_to(fitted).y.tolist() == both.tolist()

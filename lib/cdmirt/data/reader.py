@@ -17,7 +17,7 @@ from cdmirt.data.matching import match_columns, match_labels
 from cdmirt.data.qmatrix import QMatrix, read_q
 from cdmirt.data.responses import MISSING, Blueprint, Responses
 from cdmirt.data.rows import place_rows, unnamed_person
-from cdmirt.data.table import Column, Source, Table, read_table
+from cdmirt.data.table import Column, Source, Table, is_placeholder, read_table
 
 _PEOPLE = ("person", "student", "subject", "participant", "examinee", "respondent", "pupil", "user")
 # The column names that need no option, the most telling first.
@@ -83,7 +83,11 @@ def read(
         y.reshape(-1, len(items))[rows.slots] = np.array(scores).T
     if (y == MISSING).all():
         raise InputError(f"{table.source} has no responses: every cell is missing.")
-    blueprint = Blueprint(q.q, items, q.skills, rows.times.labels, rows.times.values)
+    made_up = (q.items is None or is_placeholder(q.items)) and not table.named
+    unnamed = ("items",) * made_up + ("times",) * ("time" not in roles or not table.named)
+    blueprint = Blueprint(
+        q.q, items, q.skills, rows.times.labels, rows.times.values, unnamed=unnamed
+    )
     forms = rows.forms(roles["form"]) if "form" in roles else None
     notes = (*q.notes, *table.notes, *_oddities(y, items, rows.persons))
     return Responses(y, blueprint, rows.persons, forms, notes)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,20 +20,53 @@ MISSING = -1
 
 @dataclass(frozen=True, eq=False)
 class Blueprint:
-    """What a test measures and when: everything about a data set but its persons."""
+    """What a test measures and when: everything about a data set but its persons.
 
-    q: NDArray[np.int8]  # (items, skills)
+    Parameters
+    ----------
+    q : ndarray of 0 and 1, (items, skills)
+        The Q-matrix.
+    items, skills : tuple of str
+        The names of its rows and columns.
+    times, time_values : tuple
+        The labels of the times, earliest first, and their spacing, for linear growth.
+    groups : tuple of str
+        The populations, each with its own distribution of skills.
+    unnamed : tuple of str
+        "items" or "times", where the input gave no names and these only count positions.
+
+    Examples
+    --------
+    >>> Blueprint.of([[1, 0], [1, 1]]).skills
+    ('skill1', 'skill2')
+    """
+
+    q: NDArray[np.int8]
     items: tuple[str, ...]
     skills: tuple[str, ...]
-    times: tuple[Hashable, ...] = (1,)  # labels, earliest first
-    time_values: tuple[float, ...] = (1.0,)  # their spacing, for linear growth
-    groups: tuple[str, ...] = ("all",)  # populations, each with its own distribution of skills
+    times: tuple[Hashable, ...] = (1,)
+    time_values: tuple[float, ...] = (1.0,)
+    groups: tuple[str, ...] = ("all",)
+    unnamed: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        q = np.asarray(self.q)
+        if q.shape != (len(self.items), len(self.skills)) or not ((q == 0) | (q == 1)).all():
+            raise InputError("The Q-matrix must be a table of 0 and 1, items by skills.")
+        object.__setattr__(self, "q", q.astype(np.int8, copy=False))
+        for kind in ("items", "skills", "times", "groups"):
+            names = getattr(self, kind)
+            if not 0 < len(set(names)) == len(names):
+                raise InputError(f"The {kind} need a name each, all different: {listing(names)}.")
+        steps = pairwise((-math.inf, *self.time_values, math.inf))
+        if len(self.time_values) != len(self.times) or not all(a < b for a, b in steps):
+            raise InputError("`time_values` must hold a number for each time, in rising order.")
 
     @classmethod
     def of(cls, q_matrix: pd.DataFrame | ArrayLike, n_times: int = 1) -> Blueprint:
         """From a Q-matrix: a DataFrame indexed by item, or an array, which gets numbered names."""
         q = np.asarray(q_matrix)
-        if q.ndim != 2 or not np.isin(q, (0, 1)).all():
+        if q.ndim != 2:
             raise InputError("The Q-matrix must be a table of 0 and 1, items by skills.")
         if isinstance(q_matrix, pd.DataFrame):
             items, skills = tuple(map(str, q_matrix.index)), tuple(map(str, q_matrix.columns))
@@ -39,7 +74,9 @@ class Blueprint:
             items = tuple(f"item{j + 1}" for j in range(q.shape[0]))
             skills = tuple(f"skill{k + 1}" for k in range(q.shape[1]))
         times = tuple(range(1, n_times + 1))
-        return cls(q.astype(np.int8), items, skills, times, tuple(map(float, times)))
+        named = isinstance(q_matrix, pd.DataFrame) and items != tuple(map(str, range(len(q))))
+        unnamed = ("times",) if named else ("items", "times")
+        return cls(q, items, skills, times, tuple(map(float, times)), unnamed=unnamed)
 
     @property
     def q_matrix(self) -> pd.DataFrame:
@@ -53,17 +90,98 @@ class Blueprint:
             raise InputError(f"There is no time {label!r}. The times are {listing(self.times)}.")
         return names.index(key(label))
 
+    def _items_in(self, fitted: Blueprint) -> NDArray[np.intp]:
+        """The position of each item among a fitted model's."""
+        if "items" in self.unnamed:
+            if len(self.items) != len(fitted.items):
+                raise InputError(
+                    f"The data have {len(self.items)} items without names, and the model has "
+                    f"{len(fitted.items)}. Name them as the model does: {listing(fitted.items)}."
+                )
+            return np.arange(len(self.items))
+        position = {key(item): j for j, item in enumerate(fitted.items)}
+        if unknown := [item for item in self.items if key(item) not in position]:
+            raise InputError(
+                f"The model has no parameters for the items {listing(unknown)}. "
+                f"Its items are {listing(fitted.items)}."
+            )
+        return np.array([position[key(item)] for item in self.items])
+
+    def _times_in(self, fitted: Blueprint) -> NDArray[np.intp]:
+        """The position of each time among a fitted model's."""
+        if len(self.times) == len(fitted.times) == 1:
+            return np.arange(1)
+        if "times" not in self.unnamed:
+            return np.array([fitted.time_index(time) for time in self.times])
+        if len(self.times) != len(fitted.times):
+            raise InputError(
+                f"The data have {len(self.times)} time(s) without labels, and the model has "
+                f"{listing(fitted.times)}. Add a time column that says which they are."
+            )
+        return np.arange(len(self.times))
+
+    def _check_skills(self, fitted: Blueprint, rows: NDArray[np.intp]) -> None:
+        """Refuse items that measure other skills than the model's items in these rows do."""
+        if 1 in (len(self.skills), len(fitted.skills)):  # one overall skill contradicts nothing
+            return
+        names = [key(skill) for skill in fitted.skills]
+        for skill, column in zip(self.skills, self.q.T, strict=True):
+            differs = fitted.q[rows] != column[:, None]
+            nearest = differs.sum(axis=0).argmin()
+            same = names.index(key(skill)) if key(skill) in names else nearest
+            if differs[:, same].any():
+                raise InputError(
+                    f"The data's Q-matrix differs from the model's for the skill {skill}, at "
+                    f"{listing(np.compress(differs[:, same], self.items))}. If these are the "
+                    "model's items, read them with its Q-matrix, `model.blueprint.q_matrix`."
+                )
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Responses:
-    """A data set, as `cdmirt.read` returns it."""
+    """A data set, as `cdmirt.read` returns it. `print` shows what was understood.
 
-    y: NDArray[np.int8]  # (persons, times, items): 1, 0 or MISSING
+    Parameters
+    ----------
+    y : ndarray of int8, (persons, times, items)
+        1 for right, 0 for wrong and -1 for no response.
+    blueprint : Blueprint
+        The Q-matrix, and the names of the items, skills, times and groups.
+    persons : ndarray, (persons,)
+        Labels, in the order of the input.
+    forms : ndarray, (persons, times), optional
+        The labels of the test forms, where the input named them.
+    notes : tuple of str
+        What the reader inferred, left out or found odd.
+    group : ndarray of int, (persons,), optional
+        Positions in `blueprint.groups`, if there are several.
+
+    Examples
+    --------
+    >>> Responses(np.array([[[1, -1]]]), Blueprint.of([[1], [1]]), np.array(["Ada"]))
+    Responses(1 persons, 2 items, 1 skill(s), 1 time(s), 50% of cells empty)
+    """
+
+    y: NDArray[np.int8]
     blueprint: Blueprint
-    persons: NDArray[Any]  # labels, in the order of the input
-    forms: NDArray[Any] | None = None  # (persons, times) labels, where the input named them
-    notes: tuple[str, ...] = ()  # what the reader set aside or found odd
-    group: NDArray[np.intp] | None = None  # (persons,) positions in `blueprint.groups`, if several
+    persons: NDArray[Any]
+    forms: NDArray[Any] | None = None
+    notes: tuple[str, ...] = ()
+    group: NDArray[np.intp] | None = None
+
+    def __post_init__(self) -> None:
+        # The kernels index by these arrays, and check no bounds.
+        if not isinstance(self.blueprint, Blueprint) or np.ndim(self.persons) != 1:
+            raise InputError("Responses need a Blueprint, and an array of labels for the persons.")
+        shape = (len(self.persons), len(self.times), len(self.items))
+        y = _whole_numbers("y", self.y, shape, MISSING, 1)
+        object.__setattr__(self, "y", y.astype(np.int8, copy=False))
+        if self.forms is not None and np.shape(self.forms) != shape[:2]:
+            raise InputError(f"`forms` must have the shape {shape[:2]}, persons by times.")
+        groups = len(self.blueprint.groups)
+        if self.group is not None or groups > 1:
+            group = _whole_numbers("group", self.group, shape[:1], 0, groups - 1)
+            object.__setattr__(self, "group", group.astype(np.intp, copy=False))
 
     @property
     def q_matrix(self) -> pd.DataFrame:
@@ -95,6 +213,7 @@ class Responses:
             self.blueprint,
             times=tuple(self.times[t] for t in kept),
             time_values=tuple(self.blueprint.time_values[t] for t in kept),
+            unnamed=tuple(kind for kind in self.blueprint.unnamed if kind != "times"),
         )
         forms = None if self.forms is None else self.forms[:, kept]
         return replace(self, y=self.y.take(kept, axis=1), blueprint=blueprint, forms=forms)
@@ -140,16 +259,15 @@ class Responses:
         return pd.concat([pd.DataFrame(keys), cells], axis=1)
 
     def aligned_to(self, blueprint: Blueprint) -> Responses:
-        """These responses in a fitted model's order of items and times; the rest are missing."""
+        """These responses in a fitted model's order of items and times; the rest are missing.
+
+        Items and times match by name. Without names they match by position, and only if the model
+        has just as many. The two Q-matrices must agree.
+        """
         if self.blueprint is blueprint:
             return self
-        position = {key(item): j for j, item in enumerate(blueprint.items)}
-        columns = np.array([position.get(key(item), -1) for item in self.items])
-        if (columns < 0).any():
-            unknown = np.array(self.items)[columns < 0]
-            raise InputError(f"The model has no parameters for the items {listing(unknown)}.")
-        single = len(self.times) == len(blueprint.times) == 1
-        times = np.array([0] if single else [blueprint.time_index(t) for t in self.times])
+        columns, times = self.blueprint._items_in(blueprint), self.blueprint._times_in(blueprint)
+        self.blueprint._check_skills(blueprint, columns)
         y = np.full((len(self.y), len(blueprint.times), len(blueprint.items)), MISSING, np.int8)
         y[:, times[:, None], columns] = self.y
         forms = None
@@ -176,6 +294,19 @@ class Responses:
             f"Responses({persons:,} persons, {items} items, {len(self.skills)} skill(s), "
             f"{times} time(s), {1 - self.observed.mean():.0%} of cells empty)"
         )
+
+
+def _whole_numbers(
+    name: str, values: ArrayLike | None, shape: tuple[int, ...], least: int, most: int
+) -> NDArray[Any]:
+    """The array, if it has this shape and its values are whole and within these bounds."""
+    array = np.asarray(values)
+    if array.shape != shape:
+        raise InputError(f"`{name}` must have the shape {shape}, not {array.shape}.")
+    whole = array.dtype.kind in "biu"
+    if not whole or (array.size and (array.min() < least or array.max() > most)):
+        raise InputError(f"`{name}` must be an array of integers from {least} to {most}.")
+    return array
 
 
 def check_responses(data: object) -> Responses:
