@@ -32,7 +32,7 @@ TABLES += ["latent_mean", "latent_cov"]
 def table(frame, rows=None):
     """A table as JSON: its first rows, and the sums of its columns."""
     frame = pd.DataFrame(frame)
-    sums = frame.select_dtypes("number").sum()
+    sums = frame.select_dtypes("number").sum().rename(str)
     columns = {str(name): column.tolist() for name, column in frame[:rows].items()}
     return {"index": list(map(str, frame.index[:rows])), "columns": columns, "sums": sums.to_dict()}
 
