@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import MISSING, Blueprint, Responses, check_responses
 from cdmirt.kernels.threads import chunks
+from cdmirt.models.records import Stored
 
 if TYPE_CHECKING:
     from cdmirt.models.result import Fit
@@ -46,7 +47,7 @@ class Values(Protocol):
 V = TypeVar("V", bound=Values)
 
 
-class Model(ABC, Generic[V]):
+class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
     """A frozen specification. `fit(data).model` is the same model with parameter values."""
 
     family: ClassVar[Literal["binary", "continuous"]]

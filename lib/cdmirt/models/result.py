@@ -19,6 +19,7 @@ from cdmirt.data.responses import Responses, check_responses
 from cdmirt.inference.m2 import M2
 from cdmirt.models import diagnostics
 from cdmirt.models.model import Floats, Model, Posterior
+from cdmirt.models.records import Stored, write
 from cdmirt.models.summary import Summary
 
 M = TypeVar("M", bound=Model, covariant=True)
@@ -50,7 +51,22 @@ class Likelihood(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(ABC, Generic[M]):
+class Fit(
+    Stored,
+    ABC,
+    Generic[M],
+    keys={
+        "model": "model",
+        "data": "data",
+        "log_likelihood": "llf",
+        "converged": "converged",
+        "iterations": "iterations",
+    },
+    shapes={
+        "model.blueprint.q": ("data.items", "data.skills"),
+        "model.blueprint.time_values": ("data.times",),
+    },
+):
     """A fitted model. All else is computed from these fields when it is first asked for."""
 
     model: M
@@ -211,9 +227,7 @@ class Fit(ABC, Generic[M]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to a file that `cdmirt.load` reads."""
-        from cdmirt.models.storage import save
-
-        save(self, path)
+        write(self, path)
 
     def warn_if_unconverged(self) -> Self:
         """The last step of every `fit`."""

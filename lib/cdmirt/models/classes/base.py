@@ -46,7 +46,16 @@ def distribution(name: str, values: ArrayLike | None, shape: tuple[int, ...]) ->
     return p / total
 
 
-class ClassModel(Model[Parameters]):
+class ClassModel(
+    Model[Parameters],
+    shapes={
+        "parameters.success": ("layout.groups",),
+        "parameters.initial": ("layout.class_of",),
+        "parameters.sample.success": (None, "layout.groups"),
+        "parameters.sample.initial": (None, "layout.class_of"),
+        "parameters.sample.transition": (None, "layout.class_of", "layout.class_of"),
+    },
+):
     """Binary skills: an item model on mastery patterns, which may change from time to time."""
 
     family = "binary"

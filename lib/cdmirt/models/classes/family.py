@@ -33,7 +33,15 @@ MAX_SATURATED = 10  # skills on one G-DINA item
 
 
 @dataclass(frozen=True)
-class CDM(ClassModel):
+class CDM(
+    ClassModel,
+    keys={
+        "monotone": "monotone",
+        "starts": "starts",
+        "tolerance": "tolerance",
+        "max_iterations": "max_iterations",
+    },
+):
     """A cognitive diagnosis model for one time, and an item model for the FOHM.
 
     monotone: mastering a skill never lowers the chance of success.
@@ -159,31 +167,31 @@ def _additive(layout: Layout, base: Floats, table: Floats) -> Floats:
     return np.concatenate(success)
 
 
-class DINA(CDM):
+class DINA(CDM, kind="DINA"):
     """Conjunctive: only those with all the required skills do better than guess."""
 
     _rule = "all"
 
 
-class DINO(CDM):
+class DINO(CDM, kind="DINO"):
     """Disjunctive: any one of the required skills is enough."""
 
     _rule = "any"
 
 
-class ACDM(CDM):
+class ACDM(CDM, kind="ACDM"):
     """Each required skill adds to the probability of success."""
 
     _rule = "identity"
 
 
-class LLM(CDM):
+class LLM(CDM, kind="LLM"):
     """Each required skill adds to the log-odds of success."""
 
     _rule = "logit"
 
 
-class RRUM(CDM):
+class RRUM(CDM, kind="R-RUM"):
     """Each required skill that is lacking multiplies the probability of success by a penalty."""
 
     _rule = "log"
@@ -193,7 +201,7 @@ class RRUM(CDM):
         return "R-RUM"
 
 
-class GDINA(CDM):
+class GDINA(CDM, kind="G-DINA"):
     """Each pattern of the required skills has its own probability of success."""
 
     _rule = "saturated"

@@ -20,7 +20,7 @@ MAX_POSTERIOR = 2**27  # persons times patterns in one table: 1 GB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassFit(Fit[ClassModel]):
+class ClassFit(Fit[ClassModel], kind="class fit"):
     """A fitted model of binary skills."""
 
     @property

@@ -29,7 +29,18 @@ MAX_SKILLS = 8
 
 
 @dataclass(frozen=True)
-class FOHM(ClassModel):
+class FOHM(
+    ClassModel,
+    kind="FOHM",
+    keys={
+        "items": "items",
+        "method": "method",
+        "chains": "chains",
+        "draws": "draws",
+        "burn_in": "burn_in",
+    },
+    shapes={"parameters.transition": ("layout.class_of", "layout.class_of")},
+):
     """Growth in binary skills.
 
     items: the item model, whose settings apply. Gibbs sampling takes DINA or DINO; EM takes any.
@@ -133,7 +144,7 @@ def _check(blueprint: Blueprint) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FOHMFit(ClassFit):
+class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixing"}):
     """A fitted FOHM. After Gibbs sampling, `draws` holds arrays (chain, draw, ...)."""
 
     draws: dict[str, Floats] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from cdmirt.kernels import class_items
 from cdmirt.kernels.classes import TILE
 from cdmirt.kernels.lanes import LANES
 from cdmirt.models.model import Floats
+from cdmirt.models.records import Stored
 
 MAX_SKILLS = 16
 MAX_CELLS = 2**24  # items times patterns
@@ -62,7 +63,17 @@ def inverse_link(eta: Floats, rule: Rule) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Parameters:
+class Parameters(
+    Stored,
+    kind="class parameters",
+    keys={
+        "blueprint": "blueprint",
+        "success": "success",
+        "initial": "initial",
+        "transition": "transition",
+        "sample": "sample",
+    },
+):
     """The values of a latent-class model."""
 
     blueprint: Blueprint

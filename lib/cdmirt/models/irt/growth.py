@@ -16,7 +16,7 @@ def check_item_model(model: str, items: object) -> None:
 
 
 @dataclass(frozen=True)
-class _SharedItems(LogisticNormal):
+class _SharedItems(LogisticNormal, keys={"items": "items"}):
     longitudinal = True
 
     items: LogisticItems = field(default_factory=M2PL)
@@ -33,11 +33,11 @@ class _SharedItems(LogisticNormal):
         return self.items
 
 
-class JointCalibration(_SharedItems):
+class JointCalibration(_SharedItems, kind="joint calibration"):
     """One latent dimension for each skill at each time, with free later means and covariances."""
 
 
-class LinearGrowth(_SharedItems):
+class LinearGrowth(_SharedItems, kind="linear growth"):
     """A baseline and a slope for each skill. Slopes are per unit of the data's time values."""
 
     structure = "linear"

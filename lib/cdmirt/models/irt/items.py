@@ -12,7 +12,7 @@ from cdmirt.models.irt.parameters import Prior
 
 
 @dataclass(frozen=True)
-class LogisticItems(LogisticNormal):
+class LogisticItems(LogisticNormal, keys={"prior": "prior", "starts": "starts"}):
     """Logistic items.
 
     prior: None is plain maximum likelihood.
@@ -37,17 +37,17 @@ class LogisticItems(LogisticNormal):
         return self
 
 
-class Rasch(LogisticItems):
+class Rasch(LogisticItems, kind="Rasch"):
     """Slopes of 1 on an item's skills, whose variances and covariances are estimated."""
 
     free_slopes = False
 
 
-class M2PL(LogisticItems):
+class M2PL(LogisticItems, kind="M2PL"):
     """Free slopes on an item's skills, which have variance 1 and estimated correlations."""
 
 
-class M3PL(LogisticItems):
+class M3PL(LogisticItems, kind="M3PL"):
     """The M2PL with a guessing probability for each item."""
 
     guessing = True

@@ -16,12 +16,26 @@ from scipy.special import expit
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Blueprint
 from cdmirt.models.model import Floats
+from cdmirt.models.records import Stored
 
 Structure = Literal["joint", "linear"]  # one time is a joint structure too
 
 
 @dataclass(frozen=True)
-class Prior:
+class Prior(
+    Stored,
+    kind="prior",
+    keys={
+        "slope_mean": "slope_mean",
+        "slope_sd": "slope_sd",
+        "split_sd": "split_sd",
+        "intercept_sd": "intercept_sd",
+        "guess_mode": "guess_mode",
+        "guess_sd": "guess_sd",
+        "latent_sd": "latent_sd",
+        "determinant_weight": "determinant_weight",
+    },
+):
     """Weak priors that keep estimates finite on small samples. A fit is the posterior mode."""
 
     slope_mean: float = 1.0
@@ -51,7 +65,26 @@ def mapping(blueprint: Blueprint, structure: Structure) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class LogisticParameters:
+class LogisticParameters(
+    Stored,
+    kind="logistic parameters",
+    keys={
+        "blueprint": "blueprint",
+        "structure": "structure",
+        "slopes": "a",
+        "intercepts": "d",
+        "guessing": "g",
+        "mean": "mean",
+        "covariance": "cov",
+    },
+    shapes={
+        "a": ("blueprint.items", "blueprint.skills"),
+        "d": ("blueprint.items",),
+        "g": ("blueprint.items",),
+        "mean": ("dimensions",),
+        "cov": ("dimensions", "dimensions"),
+    },
+):
     """The values behind a Rasch, M2PL or M3PL model, at one time or several."""
 
     blueprint: Blueprint

@@ -55,7 +55,7 @@ class ContinuousFit(Fit[M]):
         return mean, sd, ndtr(-deviate)
 
 
-class LogisticFit(ContinuousFit["LogisticNormal"]):
+class LogisticFit(ContinuousFit["LogisticNormal"], kind="logistic fit"):
     """A fitted Rasch, M2PL or M3PL model, alone or in a joint or linear growth model."""
 
     @cached_property

@@ -23,13 +23,18 @@ from cdmirt.models.irt.items import M2PL, LogisticItems
 from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.result import ContinuousFit, LogisticFit
 from cdmirt.models.model import Floats, Model, Posterior, Seed
+from cdmirt.models.records import Stored
 from cdmirt.models.result import Likelihood
 
 IMBALANCE = 0.1  # the largest gap allowed between a form's share of a time and the overall share
 
 
 @dataclass(frozen=True, eq=False)
-class FormParameters:
+class FormParameters(
+    Stored,
+    kind="form parameters",
+    keys={"blueprint": "blueprint", "labels": "labels", "forms": "forms", "named": "named"},
+):
     """One calibration for each form."""
 
     blueprint: Blueprint
@@ -39,7 +44,9 @@ class FormParameters:
 
 
 @dataclass(frozen=True)
-class SeparateCalibration(Model[FormParameters]):
+class SeparateCalibration(
+    Model[FormParameters], kind="separate calibration", keys={"items": "items"}
+):
     """Growth as the difference of two scores, each from one sitting's responses alone."""
 
     family = "continuous"
@@ -125,7 +132,9 @@ class SeparateCalibration(Model[FormParameters]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SeparateFit(ContinuousFit[SeparateCalibration]):
+class SeparateFit(
+    ContinuousFit[SeparateCalibration], kind="separate fit", keys={"calibrations": "calibrations"}
+):
     """The forms' fits. `llf` counts each person once per time, so compares with no other model."""
 
     calibrations: tuple[LogisticFit, ...]
