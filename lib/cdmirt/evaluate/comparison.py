@@ -15,6 +15,7 @@ from scipy.special import ndtr
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
+from cdmirt.evaluate.names import distinct
 from cdmirt.models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.irt.growth import growth_model
@@ -130,14 +131,13 @@ def _candidates(data: Responses, models: Any) -> dict[str, tuple[Candidate, Resp
         pairs = [(c, _check_same(c, data) if isinstance(c, Fit) else data) for c in given]
     if isinstance(models, Mapping):
         return dict(zip(map(str, models), pairs, strict=True))
-    named: dict[str, tuple[Candidate, Responses]] = {}
+    names = []
     for candidate, own in pairs:
         name = (candidate.model if isinstance(candidate, Fit) else candidate).name
         if len(own.skills) == 1 < len(data.skills):
             name = name.replace("M2PL", "2PL") if "M2PL" in name else f"One-skill {name}"
-        labels = (name, *(f"{name} ({count + 2})" for count in range(len(named))))
-        named[next(label for label in labels if label not in named)] = candidate, own
-    return named
+        names.append(name)
+    return dict(zip(distinct(names), pairs, strict=True))
 
 
 def _maximised(candidate: Candidate, data: Responses, seed: int, notes: list[str]) -> Fit[Any]:

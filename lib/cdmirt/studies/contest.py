@@ -1,6 +1,6 @@
 """Fit both families to samples from each, and measure what the wrong one loses."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.data.errors import InputError, listing
+from cdmirt.evaluate.names import distinct
 from cdmirt.evaluate.scorings import growth_recovery, score_recovery, share_of_masters
 from cdmirt.models.model import Floats, Model, Simulation
 from cdmirt.studies.replication import Condition, replicate
@@ -23,15 +25,47 @@ class _Trial:
 
 
 def contest(
-    design: pd.DataFrame, simulate: Simulate, models: Sequence[Model], **options: Any
+    design: pd.DataFrame,
+    simulate: Simulate,
+    models: Iterable[Model] | Mapping[str, Model],
+    **options: Any,
 ) -> Study:
     """Fit every model to each sample, and score it against that sample's true skills.
 
-    The results have a row per model (`analysis`) and skill, with the columns of `growth_recovery`
-    or, for one time, `score_recovery`. `options` go to `replicate`.
+    Parameters
+    ----------
+    design : DataFrame
+        A row for each condition.
+    simulate : callable
+        ``simulate(condition, rng)`` returns a `Simulation`, as ``model.simulate`` does.
+    models : list or dict of Model
+        In a list, a repeated name is numbered as in `compare`: "DINA", "DINA (2)".
+    **options
+        Those of `replicate`.
+
+    Returns
+    -------
+    Study
+        A row of results for each model (``analysis``) and skill, with the columns of
+        ``growth_recovery`` or, for one time, ``score_recovery``.
+
+    Examples
+    --------
+    >>> truth = cm.DINA().with_parameters(np.ones((8, 1)), guess=0.2, slip=0.1)
+    >>> study = cm.studies.contest(
+    ...     pd.DataFrame({"persons": [200]}),
+    ...     lambda condition, rng: truth.simulate(condition["persons"], rng),
+    ...     [cm.DINA(), cm.DINA(monotone=False)],
+    ...     replications=2, seed=0, jobs=1,
+    ... )
+    >>> study.summarise("sccr")["analysis"].tolist()
+    ['DINA', 'DINA (2)']
     """
-    binary_first = sorted(models, key=lambda model: model.family)
-    analyses = {model.name: partial(_fit_and_score, model) for model in binary_first}
+    if not isinstance(models, Mapping):
+        listed = list(models)
+        models = dict(zip(distinct(model.name for model in listed), listed, strict=True))
+    binary_first = sorted(models, key=lambda name: models[name].family)
+    analyses = {name: partial(_fit_and_score, models[name]) for name in binary_first}
     return replicate(design, partial(_trial, simulate), analyses, **options)
 
 
@@ -50,7 +84,27 @@ def _fit_and_score(
 
 
 def loss(study: Study, value: str, right: Mapping[str, str], by: Sequence[str]) -> pd.DataFrame:
-    """What the wrong model loses under each `truth`. `right` names the model for each truth."""
+    """What the wrong model loses under each truth, paired by sample.
+
+    Parameters
+    ----------
+    study : Study
+        A `contest` whose design has a column ``truth``.
+    value : str
+        The column of results to compare.
+    right : dict of str
+        For each truth, the label of the model that is right, such as "DINA" or "DINA (2)".
+    by : list of str
+        Further columns to group by.
+
+    Returns
+    -------
+    DataFrame
+        Tidy: truth, the `by` columns, wrong_model, mean, mc_se, n.
+    """
+    if len(set(right.values())) < 2:
+        labels = listing(study.log["analysis"].unique())
+        raise InputError(f"`right` must name at least two different models, from {labels}.")
     rivals = replace(study, results=study.results[study.results["analysis"].isin(right.values())])
     leads = {truth: rivals.lead(model, value, ["truth", *by]) for truth, model in right.items()}
     table = pd.concat([lead[lead["truth"] == t] for t, lead in leads.items()], ignore_index=True)

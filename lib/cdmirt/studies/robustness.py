@@ -12,6 +12,7 @@ import pandas as pd
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
+from cdmirt.evaluate.names import distinct
 from cdmirt.models.classes.family import GDINA
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.irt.growth import growth_model
@@ -175,7 +176,7 @@ def robustness(
         cache=cache,
         progress=progress,
     )
-    names = {"binary": binary.name, "continuous": continuous.name}
+    names = dict(zip(fits, distinct([binary.name, continuous.name]), strict=True))
     return Robustness(fits["binary"], fits["continuous"], names, study)
 
 
