@@ -37,6 +37,7 @@ dependencies:
   - tqdm
   # to open the notebooks and run the tests
   - jupyterlab>=4
+  - arviz-stats
   - hatchling
   - hypothesis
   - pytest
