@@ -226,3 +226,23 @@ def test_a_killed_run_resumes(tmp_path):
 def test_bad_input_is_named(options, message):
     with pytest.raises(InputError, match=message):
         run(**options)
+
+
+def test_streams_are_those_of_release_0_1_0():
+    def draw(condition, sample, rng):
+        return pd.DataFrame({"total": [sample + rng.integers(10**6)]})
+
+    cells = [1, 2.5, "é", None, (1, "a"), [1.5, [2]], {"b": 1, "a": 2}, {3, "x"}]
+    design = pd.DataFrame({"cell": pd.Series([*cells, np.arange(3.0)], dtype=object), "n": 5})
+    study = run(design, lambda _, rng: rng.integers(10**6), {"a": draw}, replications=1, seed=7)
+    assert study.results["total"].tolist() == [
+        1889214,
+        662050,
+        1337823,
+        1447907,
+        942609,
+        312287,
+        1390166,
+        902647,
+        1265501,
+    ]

@@ -4,25 +4,27 @@ A replication's random stream comes from the seed, the values of its condition a
 its result does not depend on the workers, on the order, or on the other rows of the design.
 """
 
+import hashlib
 import logging
 import pickle
 import threading
 import warnings
 from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, closing
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike, getpid
 from pathlib import Path
-from sys import modules
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
 from cdmirt.data.errors import InputError, listing
+from cdmirt.data.limits import check_count
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.result import ConvergenceWarning
-from cdmirt.studies.fingerprint import Fingerprint, library
+from cdmirt.studies.fingerprint import fingerprint, library, own_code_by_value
 from cdmirt.studies.study import DONE, FAILED, UNCONVERGED, Study
 
 Condition = dict[str, Any]
@@ -59,21 +61,50 @@ def replicate(
 ) -> Study:
     """Run every analysis on `replications` samples from each row of `design`.
 
-    `generate(condition, rng)` makes a sample, and each `analyse(condition, sample, rng)` returns a
-    tidy DataFrame. An exception marks an analysis as failed, and a ConvergenceWarning as
-    unconverged; neither is redrawn. `jobs` is the number of worker processes (all cores by
-    default), and `cluster` the address of a Dask scheduler to use instead. Finished replications
-    are kept in the folder `cache`, and reused while the code and the values it uses are the same.
+    An exception marks an analysis as failed, and a `ConvergenceWarning` as unconverged. Neither is
+    redrawn.
+
+    Parameters
+    ----------
+    design : DataFrame
+        A row for each condition, which the functions get as a dict.
+    generate : callable
+        ``generate(condition, rng)`` makes a sample.
+    analyses : dict of callable
+        By name. ``analyse(condition, sample, rng)`` returns a tidy DataFrame.
+    replications, seed : int
+        The samples for each condition, and the seed of all their streams.
+    jobs : int, optional
+        Worker processes; all cores by default.
+    cluster : str, optional
+        The address of a Dask scheduler to use instead.
+    cache : path, optional
+        A folder of finished replications, reused while the code and its values are the same.
+    progress : bool
+        Whether to show a bar on standard error.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> def generate(condition, rng):
+    ...     return rng.normal(size=condition["size"])
+    >>> def mean(condition, sample, rng):
+    ...     return pd.DataFrame({"estimate": [sample.mean()]})
+    >>> design = pd.DataFrame({"size": [10, 40]})
+    >>> cm.studies.replicate(design, generate, {"mean": mean}, replications=5, seed=1, jobs=1)
+    <Study of 2 condition(s) x 5 replication(s). Analyses: 10 done, 0 unconverged, 0 failed>
     """
     from tqdm import tqdm
 
     tasks = _tasks(design, analyses, replications, seed, jobs)
-    fingerprint = Fingerprint()
-    code = fingerprint((library(), generate, dict(analyses)))
-    files = [Path(cache, code[:32], fingerprint(tuple(t))[:32]) for t in tasks] if cache else []
+    with own_code_by_value():
+        functions = cloudpickle.dumps((generate, dict(analyses)))
+    files = _files(cache, (generate, dict(analyses)), tasks) if cache else []
     done = {i: kept for i, file in enumerate(files) if (kept := _recall(file))}
     todo = {i: task for i, task in enumerate(tasks) if i not in done}
-    functions = _packed((generate, dict(analyses)), fingerprint.own_modules)
     bar = tqdm(
         desc="Replications",
         total=len(tasks),
@@ -107,14 +138,9 @@ def _tasks(
         raise InputError(f"Rename the design's column {listing(taken)}: the results use that name.")
     if not isinstance(analyses, Mapping) or not analyses:
         raise InputError("`analyses` must be a dict of one or more functions, by name.")
-    whole = [
-        ("replications", count, 1),
-        ("seed", seed, 0),
-        ("jobs", 1 if jobs is None else jobs, 1),
-    ]
-    for name, value, least in whole:
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(f"`{name}` must be a whole number of {least} or more, not {value!r}.")
+    check_count("replications", count, 1)
+    check_count("seed", seed, 0)
+    check_count("jobs", 1 if jobs is None else jobs, 1)
     conditions: list[Any] = design.to_dict("records") or [{}] * len(design)
     keys = [_number(sorted((str(k), _plain(v)) for k, v in c.items())) for c in conditions]
     if len(set(keys)) < len(keys):
@@ -134,18 +160,32 @@ def _plain(value: Any) -> Any:
 
 
 def _number(value: Any) -> int:
-    return int(Fingerprint()(value), 16)
+    return int(_digest(value), 16)
 
 
-def _packed(functions: Any, own_modules: set[str]) -> bytes:
-    """The user's code travels by value, since a worker may lack a module or hold an old one."""
-    import cloudpickle
+def _digest(value: Any) -> str:
+    """What seeds a condition's or an analysis's stream. A change here changes every study."""
+    if value is None or type(value) in (bool, int, float, complex, str, bytes):
+        return hashlib.sha256(repr(value).encode()).hexdigest()
+    if type(value) in (tuple, list, dict):
+        parts = list(value.items() if isinstance(value, dict) else value)
+    elif type(value) in (set, frozenset):
+        parts = sorted(map(_digest, value))
+    elif type(value) is np.ndarray and not value.dtype.hasobject:
+        parts = [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()]
+    else:
+        return fingerprint(value)
+    return _digest(" ".join(map(_digest, [type(value).__name__, *parts])))
 
-    with ExitStack() as stack:
-        for name in (own_modules & set(modules)) - cloudpickle.list_registry_pickle_by_value():
-            cloudpickle.register_pickle_by_value(modules[name])
-            stack.callback(cloudpickle.unregister_pickle_by_value, modules[name])
-        return bytes(cloudpickle.dumps(functions))
+
+def _files(cache: str | PathLike[str], functions: Any, tasks: list[_Task]) -> list[Path]:
+    """Where each task's outcomes are kept."""
+    try:
+        folder = Path(cache, fingerprint((library(), functions))[:32])
+    except (TypeError, pickle.PicklingError) as error:  # from a module that a function imports
+        logging.getLogger(__name__).warning("The cache cannot be used for this code: %s", error)
+        return []
+    return [folder / _digest(tuple(task))[:32] for task in tasks]
 
 
 def _dispatch(
