@@ -1,8 +1,4 @@
-"""How well classifications recover a known truth.
-
-Masteries are 0 or 1: arrays of (persons, skills) or (persons, times, skills), or tidy tables from
-`fit.classify()`, whose persons must be in the order of the other argument.
-"""
+"""How well classifications recover a known truth."""
 
 from typing import Any, TypeAlias
 
@@ -17,13 +13,45 @@ Masteries: TypeAlias = pd.DataFrame | ArrayLike
 
 
 def sccr(estimated: Masteries, true: Masteries) -> Floats:
-    """The subskill correct classification rate of each skill. Their mean is the overall SCCR."""
+    """The subskill correct classification rate: the share of right classifications, by skill.
+
+    Parameters
+    ----------
+    estimated, true : array of 0 and 1, or DataFrame
+        (persons, skills) or (persons, times, skills), or a table from ``fit.classify()`` whose
+        persons are in the order of the other argument.
+
+    Returns
+    -------
+    ndarray, (skills,)
+        Their mean is the overall SCCR.
+
+    Examples
+    --------
+    >>> cm.evaluate.sccr([[1, 0], [1, 1]], [[1, 0], [1, 0]])
+    array([1. , 0.5])
+    """
     agree = _agreement(estimated, true)
     return agree.reshape(-1, agree.shape[-1]).mean(axis=0)
 
 
 def pccr(estimated: Masteries, true: Masteries) -> float:
-    """The pattern correct classification rate: how often all skills are right at once."""
+    """The pattern correct classification rate: how often all skills are right at once.
+
+    Parameters
+    ----------
+    estimated, true : array of 0 and 1, or DataFrame
+        As for `sccr`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> cm.evaluate.pccr([[1, 0], [1, 1]], [[1, 0], [1, 0]])
+    0.5
+    """
     return float(_agreement(estimated, true).all(axis=-1).mean())
 
 

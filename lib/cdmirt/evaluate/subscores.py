@@ -7,10 +7,30 @@ from cdmirt.inference.reliability import prmse
 
 
 def added_value(data: Responses) -> pd.DataFrame:
-    """Haberman's criterion, which needs no model. A row for each (time and) skill.
+    """Haberman's criterion for reporting a subscore, which needs no model.
 
-    The columns `prmse_subscore`, `prmse_total` and `prmse_both` are the shares of the true
-    subscore's variance that each predicts. `adds_value` says that the first exceeds the second.
+    A predictor's PRMSE is ``1 - MSE / var(true subscore)``: the share of the true subscore's
+    variance that it predicts.
+
+    Parameters
+    ----------
+    data : Responses
+
+    Returns
+    -------
+    DataFrame
+        Tidy: (time,) skill, ``prmse_subscore``, ``prmse_total``, ``prmse_both``, and
+        ``adds_value``, which says that the first exceeds the second.
+
+    References
+    ----------
+    Haberman, S. J. (2008). When can subscores have value? *Journal of Educational and Behavioral
+    Statistics*, 33(2), 204-229.
+
+    Examples
+    --------
+    >>> cm.evaluate.added_value(cm.datasets.ecpe())["adds_value"].tolist()
+    [False, False, False]
     """
     q = data.blueprint.q
     tables = [prmse(y, q).set_axis(list(data.skills)) for y in data.y.swapaxes(0, 1)]

@@ -28,10 +28,25 @@ Z90 = 1.645
 
 @themed
 def item_curves(fit: Fit[Any], items: Iterable[str] | None = None) -> Figure:
-    """The chance of success on each item, by default the first 60.
+    """The chance of success on each item.
 
     Continuous skills: a curve for each required skill, with the others at 0. Binary skills: a bar
     for each pattern of the required skills, or past three skills, the range by number mastered.
+
+    Parameters
+    ----------
+    fit : Fit
+    items : list of str, optional
+        At most 60 names; by default the first 60.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> fit = cm.DINA().fit(cm.datasets.ecpe())
+    >>> figure = cm.plots.item_curves(fit, fit.data.items[:3])
     """
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -94,6 +109,21 @@ def mastery_profiles(fit: Fit[Any], persons: Iterable[Hashable] | None = None) -
     """How many persons `classify` puts in each common pattern, or the scores of those named.
 
     Continuous skills count as mastered above θ = 0, and their scores have 90% intervals.
+
+    Parameters
+    ----------
+    fit : Fit
+    persons : list, optional
+        The IDs of at most 60 persons, for a panel each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> fit = cm.DINA().fit(cm.datasets.ecpe())
+    >>> figure = cm.plots.mastery_profiles(fit)
     """
     if named := _chosen(persons, fit.data.persons.tolist(), "person"):
         return _person_profiles(fit, named)
@@ -157,7 +187,23 @@ def _person_profiles(fit: Fit[Any], persons: list[Any]) -> Figure:
 
 @themed
 def transitions(fit: Fit[Any]) -> Figure:
-    """An FOHM's chances of moving between patterns in one step, for the 16 most common ones."""
+    """An FOHM's chances of moving between patterns in one step, for the 16 most common ones.
+
+    Parameters
+    ----------
+    fit : Fit
+        Of an FOHM.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from cdmirt.studies.growth_designs import OneSkill
+    >>> data = OneSkill(persons=200).simulate("binary", np.random.default_rng(0)).data
+    >>> figure = cm.plots.transitions(cm.FOHM(method="em").fit(data))
+    """
     import seaborn as sns
 
     if not isinstance(fit, FOHMFit):
@@ -171,7 +217,7 @@ def transitions(fit: Fit[Any]) -> Figure:
     figure, (axes,) = _panels(1, 1, (side + 1.2, side))
     sns.heatmap(
         chances,
-        mask=(held[:, None] > held).any(axis=2),  # no skill is ever lost
+        mask=(chances == 0) & (held[:, None] > held).any(axis=2),  # losses that are ruled out
         vmin=0,
         vmax=1,
         cmap=sns.light_palette(_colour(fit), as_cmap=True),
@@ -192,7 +238,25 @@ def transitions(fit: Fit[Any]) -> Figure:
 
 @themed
 def growth(fit: Fit[Any], start: Hashable | None = None, end: Hashable | None = None) -> Figure:
-    """Each person's growth in order of size, with a 90% interval, or chance of having learnt."""
+    """Each person's growth in order of size, with a 90% interval, or chance of having learnt.
+
+    Parameters
+    ----------
+    fit : Fit
+        Of a longitudinal model.
+    start, end : optional
+        The labels of two times; by default the first and the last.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from cdmirt.studies.growth_designs import OneSkill
+    >>> data = OneSkill(persons=200).simulate("binary", np.random.default_rng(0)).data
+    >>> figure = cm.plots.growth(cm.FOHM(method="em").fit(data))
+    """
     table = fit.growth(start, end).dropna()
     binary = fit.model.family == "binary"
     measure = "p_growth" if binary else "growth"

@@ -27,7 +27,28 @@ def summaries(
     xlabel: str | None = None,
     height: float = 2.8,
 ) -> Figure:
-    """`mean` with two `mc_se` either side: lines over a numeric `x`, otherwise bars."""
+    """Means with two Monte Carlo errors either side: lines over a numeric `x`, otherwise bars.
+
+    Parameters
+    ----------
+    table : DataFrame
+        With ``mean`` and ``mc_se``, as from ``Study.summarise``.
+    x, hue, row, col : str
+        The columns that set the horizontal position, the colour and the panels.
+    ylabel, xlabel : str
+        The titles of the axes.
+    height : float
+        Of a row of panels, in inches.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"items": [10, 20], "mean": [0.7, 0.8], "mc_se": 0.01})
+    >>> figure = cm.plots.summaries(table.assign(analysis="DINA"), "items", "Recovery")
+    """
     import matplotlib.pyplot as plt
 
     rows, cols = (list(table[name].unique()) if name else [None] for name in (row, col))
@@ -70,7 +91,17 @@ def _draw(axes: Any, panel: pd.DataFrame, x: str, hue: str, colours: dict[Any, s
 
 
 def robustness(result: Robustness) -> Figure:
-    """Each model's recovery of each truth, by skill: a row of panels for each scoring."""
+    """Each model's recovery of each truth, by skill: a row of panels for each scoring.
+
+    Parameters
+    ----------
+    result : Robustness
+        From `cdmirt.robustness`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     table = result.recovery
     table = table.assign(way=table["measure"].str.capitalize() + ",\n" + table["scoring"])
     return summaries(

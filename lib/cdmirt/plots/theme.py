@@ -49,6 +49,19 @@ def palette(names: Iterable[Any]) -> dict[Any, str]:
 
     A model always has the same colour: an FOHM that of its items, a growth calibration that of its
     kind. So have "binary", "continuous", "truth" and "published". Other names share what is left.
+
+    Parameters
+    ----------
+    names : iterable
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> palette(["DINA", "Joint Rasch"])
+    {'DINA': '#D55E00', 'Joint Rasch': '#0072B2'}
     """
     fixed = {name: _fixed(str(name)) for name in names}
     spare = cycle([colour for colour in CYCLE if colour not in fixed.values()] or [GREY])

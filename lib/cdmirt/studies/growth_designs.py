@@ -30,7 +30,13 @@ def counterbalanced(q_matrix: pd.DataFrame, persons: int, forms: NDArray[Any]) -
 
 @dataclass(frozen=True)
 class OneSkill:
-    """Illustration 1. Under either truth, `growers` of the students grow and the rest stay put."""
+    """Illustration 1. Under either truth, `growers` of the students grow and the rest stay put.
+
+    Examples
+    --------
+    >>> OneSkill(persons=100).simulate("binary", np.random.default_rng(0)).data.y.shape
+    (100, 2, 50)
+    """
 
     persons: int = 2000
     items: int = 25  # on each form
@@ -51,6 +57,7 @@ class OneSkill:
 
     @property
     def design(self) -> Responses:
+        """Counterbalanced forms, one for each time."""
         q = Blueprint.of(np.ones((self.items * self.times, 1))).q_matrix
         return counterbalanced(q, self.persons, np.arange(len(q)) // self.items)
 

@@ -43,11 +43,21 @@ EM_FROM = 2000  # persons; the growth study shows that EM agrees with Gibbs samp
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Robustness:
-    """What `robustness` returns. `cdmirt.plots.robustness` draws it."""
+    """What `cdmirt.robustness` returns. `cdmirt.plots.robustness` draws it.
 
-    binary: Fit  # the calibrations on the real data, from which the samples were drawn
+    Attributes
+    ----------
+    binary, continuous : Fit
+        The calibrations on the real data, from which the samples were drawn.
+    models : dict
+        The label of the model that is right under each truth.
+    study : Study
+        Every fit to every sample.
+    """
+
+    binary: Fit
     continuous: Fit
-    models: dict[str, str]  # the model that is right under each truth
+    models: dict[str, str]
     study: Study
 
     @property
@@ -151,9 +161,30 @@ def robustness(
 ) -> Robustness:
     """Calibrate both families on `data`, simulate its design from each, and fit both to both.
 
-    For one time the models are G-DINA and the M2PL, judged on scores and classification. For
-    several they are the FOHM and a joint M2PL (linear beyond two times), judged on growth. The
-    last four arguments are those of `cdmirt.studies.replicate`.
+    This is Huang and Bolt's proposal. Models for one time are judged on scores and
+    classification, and models for several on growth.
+
+    Parameters
+    ----------
+    data : Responses
+    binary, continuous : Model, optional
+        By default G-DINA and the M2PL for one time. For several, the FOHM and a joint M2PL, or a
+        linear one beyond two times.
+    replications : int
+        Samples from each family; at least 2.
+    seed, jobs, cluster, cache, progress
+        As for `cdmirt.studies.replicate`.
+
+    Returns
+    -------
+    Robustness
+
+    Examples
+    --------
+    >>> data = cm.datasets.ecpe().take(np.arange(300))
+    >>> result = cm.robustness(data, cm.DINA(), cm.Rasch(), replications=2, jobs=1)
+    >>> result.overall_loss["wrong_model"].unique().tolist()
+    ['Rasch', 'DINA']
     """
     binary, continuous = _chosen(check_responses(data), binary, continuous)
     if replications < 2:

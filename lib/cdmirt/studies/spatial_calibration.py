@@ -29,6 +29,7 @@ class SpatialCalibration:
 
     @classmethod
     def estimate(cls, data: Responses) -> SpatialCalibration:
+        """Fit both models to the spatial rotation responses."""
         linear, fohm = LinearGrowth().fit(data), FOHM(draws=20_000).fit(data, seed=0)
         items = linear.items.drop(columns="g").join(fohm.items[["slip", "guess"]])
         classes = fohm.initial.to_frame("initial").join(fohm.transition).rename_axis("pattern")
@@ -42,12 +43,14 @@ class SpatialCalibration:
         return cls(*(pd.read_csv(file, index_col=0, dtype={0: str}) for file in files))
 
     def save(self, folder: str | Path) -> None:
+        """Write a CSV file for each table."""
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, table in vars(self).items():
             table.to_csv(Path(folder, f"{name}.csv"), float_format="%.9g")
 
     @property
     def slopes(self) -> pd.DataFrame:
+        """Items by skills."""
         skills = self.q_matrix.columns
         return self.items["a_" + skills].set_axis(skills, axis=1)
 
@@ -61,10 +64,12 @@ class SpatialCalibration:
 
     @property
     def initial(self) -> pd.Series:
+        """The probability of each pattern at the first time."""
         return self.classes["initial"]
 
     @property
     def transition(self) -> pd.DataFrame:
+        """From each pattern (rows) to each (columns)."""
         return self.classes.drop(columns="initial")
 
 

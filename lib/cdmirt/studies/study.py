@@ -12,20 +12,41 @@ DONE, UNCONVERGED, FAILED = STATUSES = ("done", "unconverged", "failed")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """What `replicate` returns."""
+    """The outcome of a simulation study, as `replicate` returns it.
+
+    Attributes
+    ----------
+    design : DataFrame
+        A row for each condition.
+    results : DataFrame
+        The condition's columns, replication, analysis, converged, and what the analysis returned.
+    log : DataFrame
+        The condition's columns, replication, analysis, status and message.
+    """
 
     design: pd.DataFrame
-    results: pd.DataFrame  # condition columns, replication, analysis, converged, returned columns
-    log: pd.DataFrame  # condition columns, replication, analysis, status, message
+    results: pd.DataFrame
+    log: pd.DataFrame
 
     def summarise(
         self, value: str, by: Sequence[str] | None = None, converged_only: bool = False
     ) -> pd.DataFrame:
-        """The mean of a column over replications: the `by` columns, mean, mc_se and n.
+        """The mean of a column over replications, with its Monte Carlo error.
 
-        `by` defaults to the condition columns and analysis. Rows of one replication are not
-        independent, so they are averaged first, and n counts replications. Unconverged fits
-        count unless `converged_only`, since leaving them out selects the easy samples.
+        Parameters
+        ----------
+        value : str
+            A column of the results. Rows of one replication are not independent, so they are
+            averaged first.
+        by : list of str, optional
+            By default the condition's columns and analysis.
+        converged_only : bool
+            Leave out unconverged fits, which selects the easy samples.
+
+        Returns
+        -------
+        DataFrame
+            The `by` columns, mean, mc_se, and n, which counts replications.
         """
         groups = self._groups(by)
         self._check_columns(value, *groups)
@@ -39,11 +60,19 @@ class Study:
         return over[value].agg(mean="mean", mc_se="sem", **{count: "count"}).reset_index()
 
     def where(self, query: str) -> "Study":
-        """The study with only the results that match a `DataFrame.query` expression."""
+        """The study with only the results that match a ``DataFrame.query`` expression."""
         return replace(self, results=self.results.query(query, level=1))
 
     def lead(self, analysis: str, value: str, by: Sequence[str] | None = None) -> pd.DataFrame:
-        """As `summarise`, for one analysis minus each of the others on the same samples."""
+        """One analysis minus each of the others, on the same samples.
+
+        Parameters
+        ----------
+        analysis : str
+            The one that leads where the mean is positive.
+        value, by
+            As for `summarise`, whose table this returns.
+        """
         groups = list(dict.fromkeys([*self._groups(by), "analysis"]))
         self._check_columns(value, *groups)
         if analysis not in set(self.log["analysis"]):
@@ -57,7 +86,7 @@ class Study:
         return replace(self, results=pairs).summarise(value, groups)
 
     def tally(self, by: Sequence[str] | None = None) -> pd.DataFrame:
-        """How many analyses were done, unconverged and failed, by condition and analysis."""
+        """How many analyses were done, unconverged and failed, grouped as in `summarise`."""
         groups = self._groups(by)
         counts = self.log.assign(**{status: self.log["status"] == status for status in STATUSES})
         grouped = counts.groupby(groups, sort=False, dropna=False, observed=True)
