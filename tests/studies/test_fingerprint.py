@@ -1,6 +1,7 @@
 """A fingerprint is the same in a new kernel, and differs after any edit that could matter."""
 
 import importlib
+import pickle
 import sys
 
 import nbformat
@@ -92,6 +93,29 @@ def test_a_module_imported_inside_a_function_counts(folder):
         del sys.modules["edited"]
         found.add(fingerprint(generate))
     assert len(found) == 2
+
+
+def test_a_submodule_imported_inside_a_function_counts_unless_relative(folder):
+    def generate():
+        from edited import part
+
+        return part.LEVEL
+
+    def relative():
+        from . import part
+
+        return part.LEVEL
+
+    (folder / "edited").mkdir()
+    (folder / "edited" / "__init__.py").touch()
+    found = set()
+    for level in 1, 2, 1:
+        (folder / "edited" / "part.py").write_text(f"LEVEL = {level}")
+        found.add(fingerprint(generate))
+        del sys.modules["edited"], sys.modules["edited.part"]
+    assert len(found) == 2
+    with pytest.raises(pickle.PicklingError, match="relative import"):
+        fingerprint(relative)
 
 
 def test_code_that_cannot_be_fingerprinted_runs_without_the_cache(folder, caplog):

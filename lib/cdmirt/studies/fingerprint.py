@@ -6,13 +6,14 @@ process to the next, such as the file name of a notebook cell.
 
 import dis
 import hashlib
+import pickle
 import re
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
@@ -41,11 +42,11 @@ def fingerprint(value: Any) -> str:
     pickler = _Digester()
     with own_code_by_value():
         pickler.dump(value)
-    for name in pickler.imports:  # the list grows as each module is pickled
+    for name, members in pickler.imports:  # the list grows as each module is pickled
         with suppress(ImportError):
-            module = import_module(name)
+            __import__(name, fromlist=members)  # members may be submodules
             with own_code_by_value():
-                pickler.dump(module)
+                pickler.dump(sys.modules[name])
     return pickler.digest.hexdigest()
 
 
@@ -65,7 +66,7 @@ class _Digester(cloudpickle.Pickler):
 
     def __init__(self) -> None:
         self.digest = hashlib.sha256()
-        self.imports: list[str] = []  # made inside functions, which a pickle does not follow
+        self.imports: list[tuple[str, Any]] = []
         super().__init__(SimpleNamespace(write=self.digest.update))
 
     def persistent_id(self, value: Any) -> Any:
@@ -81,8 +82,7 @@ class _Digester(cloudpickle.Pickler):
         package = sys.modules.get(home.partition(".")[0])
         self.digest.update(str(getattr(package, "__version__", "")).encode())
         if isinstance(value, CodeType):
-            steps = dis.get_instructions(value)
-            self.imports += [s.argval for s in steps if s.opname == "IMPORT_NAME" and s.argval]
+            self.imports += _imports(value)
             placeless = value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
             return self.dispatch_table[CodeType](placeless)
         if isinstance(value, Dispatcher):  # numba adds a random identifier
@@ -99,6 +99,16 @@ class _Digester(cloudpickle.Pickler):
         submodules = recipe[2][1].get("_cloudpickle_submodules", [])
         submodules[:] = [module for module in submodules if _is_own(module.__name__)]
         return recipe
+
+
+def _imports(code: CodeType) -> Iterator[tuple[str, Any]]:
+    """The modules and members that a function imports as it runs, which a pickle leaves out."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            if level.argval:
+                raise pickle.PicklingError(f"{code.co_name} has a relative import inside it.")
+            yield step.argval, members.argval
 
 
 def _is_own(name: str) -> bool:
