@@ -4,6 +4,7 @@ from .data.errors import DataUnavailable, InputError
 from .data.reader import read
 from .data.responses import Responses
 from .evaluate import compare
+from .evaluate.verdict import verdict
 from .models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
 from .models.classes.fohm import FOHM
 from .models.irt.growth import JointCalibration, LinearGrowth
@@ -42,4 +43,5 @@ __all__ = [
     "robustness",
     "save",
     "studies",
+    "verdict",
 ]

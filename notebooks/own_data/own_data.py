@@ -40,7 +40,7 @@ import pandas as pd
 import cdmirt as cm
 from cdmirt import evaluate, plots
 from cdmirt.compendium import Exhibits, as_text, say
-from cdmirt.compendium.report_conclusion import advice, cautions, verdict
+from cdmirt.compendium.report_conclusion import advice, cautions
 from cdmirt.compendium.report_parts import (
     announce,
     bullets,
@@ -140,10 +140,12 @@ exhibits.table(pd.concat(estimates, names=["model"]), "parameters", caption, sho
 # %% [markdown]
 # ## Model comparison
 #
-# Lower AIC and BIC are better. *Held out* is the cross-validated log-likelihood less that of the
-# best model, with the standard error of the gap. Vuong's z sets each model against the best of the
-# other family: above 2 favours it, and below -2 its rival. M2 and RMSEA judge a model on its own;
-# they often pass both families, so they cannot choose between them.
+# Each family tries its rival explanations in turn, and the verdict sets the best of one against the
+# best of the other. Lower AIC and BIC are better. Vuong's z sets each model against the best of the
+# other family, in standard errors: a positive z favours it. *Held out*, for the two best models, is
+# the cross-validated log-likelihood less that of the better, with the standard error of the gap.
+# M2 and RMSEA judge a model on its own; they often pass both families, so they cannot choose
+# between them.
 
 # %%
 sample = data
@@ -151,7 +153,13 @@ if persons > most_persons:
     sample = data.take(np.random.default_rng(seed).choice(persons, most_persons, replace=False))
     say(f"The comparison and the robustness check use {most_persons:,} persons, drawn at random.")
 announce("Comparing the models")
-comparison = cm.compare(sample, folds=folds if binary.nobs >= 2 * folds else 0, seed=seed)
+verdict = cm.verdict(sample, seed=seed)
+comparison = verdict.comparison
+finalists = {name: fit for name, fit in verdict.fits.items() if fit in verdict.best.values()}
+if finalists and binary.nobs >= 2 * folds:
+    comparison.update(
+        cm.compare(sample, finalists, folds=folds, seed=seed)[["cv_llf", "cv_se", "note"]]
+    )
 exhibits.table(comparison, "comparison", "Every statistic of the comparison.", show=False)
 
 fitted = comparison.dropna(subset="aic").sort_values("aic")
@@ -284,24 +292,19 @@ if times > 1:
 # ## Conclusion
 
 # %% tags=["conclusion"]
-family, evidence = verdict(comparison)
-headline = (
-    f"These data favour {family} skills."
-    if family
-    else "These data do not decide between binary and continuous skills."
-)
-say(f"**{headline}** {as_text(evidence)}")
-say(advice(family, check and check.safer, checked=check is not None))
+say(f"**{verdict.headline}**")
+bullets(verdict.reasons)
+say(advice(verdict.family, check and check.safer, checked=check is not None))
 notes = cautions(comparison, reliability)
 notes += [f"{name} did not converge." for name, fit in fits.items() if not fit.converged]
 if times > 1:
-    notes.append("The FOHM never lets a skill be lost, so any real decline counts against it.")
     for name, sure in grew["probably grew"].groupby("model", sort=False):
         counts = listing((f"{count:,} on {skill}" for (_, skill), count in sure.items()), 16)
         notes.append(f"Persons who probably grew under {name}, of {persons:,}: {counts}.")
 bullets(notes)
 
 # %% [markdown] tags=["conclusion"]
-# A family is favoured only if Vuong's test (at 5%), cross-validation (by two standard errors) and
-# BIC (by 2) all agree. That is a statement about these models and this Q-matrix, not proof of what
-# the skills are.
+# A family is favoured only if its best model leads the other's by more than a standard error (two,
+# in a small sample or with dependent items), not merely by having fewer parameters, and not through
+# dependence among items. That is a statement about these models and this Q-matrix, not proof of
+# what the skills are.

@@ -39,6 +39,15 @@ class Vuong(NamedTuple):
     pvalue: float
 
 
+class Attempt(NamedTuple):
+    """A model tried on some data: its maximum, or none and the reason in `notes`."""
+
+    model: Model
+    data: Responses
+    fit: Fit[Any] | None
+    notes: tuple[str, ...]
+
+
 def compare(
     data: Responses,
     models: Iterable[Candidate] | Mapping[str, Candidate] | None = None,
@@ -46,64 +55,148 @@ def compare(
     folds: int = 5,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Fit statistics, Vuong's test and the cross-validated log-likelihood, a row for each model.
+    """Fit statistics, Vuong's test and the cross-validated log-likelihood of several models.
 
-    `models` holds models, or fits to these responses, in a list or by name. The default spans both
-    families and a one-skill model. `folds=0` skips cross-validation. Whatever cannot be computed
-    for a model is left empty, and its `note` says why.
+    Parameters
+    ----------
+    data : Responses
+    models : list or dict, optional
+        Models, or fits to these responses, in a list or by name. The default spans both families
+        and a one-skill model.
+    folds : int
+        Of the cross-validation; 0 skips it.
+    seed : int
+        Of the folds and of any random starts.
+
+    Returns
+    -------
+    DataFrame
+        A row for each model. Whatever cannot be computed is left empty, and `note` says why.
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> table = cm.compare(cm.datasets.ecpe(), [cm.DINA(), cm.M2PL()], folds=0)
+    >>> table["aic"].idxmin()
+    'M2PL'
     """
     check_responses(data)
     fold = _folds(data, folds, seed)
+    attempts = {name: attempt(*pair, seed) for name, pair in _candidates(data, models).items()}
+    return tabulate(attempts, fold if folds else None, seed)
+
+
+def attempt(candidate: Candidate, data: Responses, seed: int) -> Attempt:
+    """Maximise a model's likelihood, unless it is a fit already."""
+    notes: list[str] = []
+    fit = None
+    with _noting(notes, "Not compared"):
+        fit = _maximised(candidate, data, seed, notes)
+    return Attempt(_model_of(candidate), data, fit, tuple(notes))
+
+
+def tabulate(
+    attempts: Mapping[str, Attempt], fold: Floats | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """The table of `compare`, cross-validated if each person's `fold` is given."""
     rows: dict[str, dict[str, Any]] = {}
-    fits: dict[str, Fit[Any]] = {}
     held_out: dict[str, Floats] = {}
-    for name, (candidate, own) in _candidates(data, models).items():
-        model = candidate.model if isinstance(candidate, Fit) else candidate
-        notes: list[str] = []
-        row = rows[name] = {"family": model.family, "skills": len(own.skills)}
-        with _noting(notes, "Not compared"):
-            fits[name] = _maximised(candidate, own, seed, notes)
-        if fit := fits.get(name):
+    for name, (model, data, fit, earlier) in attempts.items():
+        notes = list(earlier)
+        row = rows[name] = {"family": model.family, "skills": len(data.skills)}
+        if fit:
             row |= {key: getattr(fit, key) for key in COLUMNS if key != "m2" and hasattr(fit, key)}
             row["deviance"] = -2 * fit.llf
             with _noting(notes, "No M2"):
                 test = fit.m2()
                 low, high = test.rmsea_interval
                 row |= vars(test) | {"m2": test.statistic, "rmsea_low": low, "rmsea_high": high}
-            if folds:
+            if fold is not None:
                 with _noting(notes, "Not cross-validated"):
-                    held_out[name] = _cross_validated(fit, fold, seed, notes)
+                    held_out[name] = _cross_validated(fit, fold, seed, notes)[fold >= 0]
         row["note"] = " ".join(notes)
+    fits = {name: tried.fit for name, tried in attempts.items() if tried.fit}
     for name, fit in fits.items():
         if rival := _rival(name, fits):
             z, pvalue = vuong(fit, fits[rival])
             rows[name] |= {"vuong_against": rival, "vuong_z": z, "vuong_p": pvalue}
     for name, logliks in held_out.items():
-        gap = (logliks - max(held_out.values(), key=np.sum))[fold >= 0]
-        rows[name] |= {"cv_llf": logliks.sum(), "cv_se": np.sqrt(len(gap)) * gap.std()}
+        gaps = logliks - max(held_out.values(), key=np.sum)
+        rows[name] |= {"cv_llf": logliks.sum(), "cv_se": np.sqrt(len(gaps)) * gaps.std()}
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="model"), list(COLUMNS))
     return table.assign(converged=table["converged"].eq(True))
 
 
 def vuong(first: Fit[Any], second: Fit[Any]) -> Vuong:
-    """Vuong's (1989) test that two non-nested models are equally close to the truth.
+    """Test that two non-nested models are equally close to the truth.
 
-    Each log-likelihood is charged its identified parameters, as in the AIC.
+    z is the gap between their log-likelihoods over its standard error across persons. Each
+    log-likelihood is charged its identified parameters, as in the AIC.
+
+    Parameters
+    ----------
+    first, second : Fit
+        Maximum likelihood fits to the same responses.
+
+    Returns
+    -------
+    Vuong
+        `z`, which is positive where the first is better, and its two-sided `pvalue`. Both are NaN
+        where the two fits are the same distribution.
+
+    References
+    ----------
+    Vuong, Q. H. (1989). Likelihood ratio tests for model selection and non-nested hypotheses.
+    Econometrica, 57, 307-333.
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> data = cm.datasets.ecpe()
+    >>> cm.evaluate.vuong(cm.M2PL().fit(data), cm.DINA().fit(data)).z > 2
+    True
     """
     for fit in (first, second):
         _check_maximised(fit)
     _check_same(second, first.data)
-    gap = (first.posterior.loglik - second.posterior.loglik)[first.data.observed.any(axis=(1, 2))]
-    spread = np.sqrt(len(gap)) * gap.std()
-    if spread < 0.05:  # the same distribution but for the error of convergence
-        return Vuong(np.nan, np.nan)
-    z = (first.llf - first.n_identified - second.llf + second.n_identified) / spread
+    z = (first.llf - first.n_identified - second.llf + second.n_identified) / gap_se(first, second)
     return Vuong(float(z), float(2 * ndtr(-abs(z))))
 
 
+def gap_se(first: Fit[Any], second: Fit[Any]) -> float:
+    """The standard error of the gap between two log-likelihoods; NaN if the fits are alike."""
+    gaps = (first.posterior.loglik - second.posterior.loglik)[first.data.observed.any(axis=(1, 2))]
+    spread = float(np.sqrt(len(gaps)) * gaps.std())
+    return spread if spread >= 0.05 else np.nan  # less is the error of convergence
+
+
 def one_skill(data: Responses) -> Responses:
-    """The same responses, with every item measuring a single skill."""
+    """The same responses, with every item measuring a single skill.
+
+    Parameters
+    ----------
+    data : Responses
+
+    Returns
+    -------
+    Responses
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> cm.evaluate.one_skill(cm.datasets.ecpe()).skills
+    ('overall',)
+    """
     return data.with_q(pd.DataFrame({"overall": 1}, list(data.items)))
+
+
+def one_skill_name(name: str) -> str:
+    """What a model is called when every item measures a single skill."""
+    return name.replace("M2PL", "2PL") if "M2PL" in name else f"One-skill {name}"
+
+
+def _model_of(candidate: Candidate) -> Model:
+    return candidate.model if isinstance(candidate, Fit) else candidate
 
 
 def _defaults(data: Responses) -> list[tuple[Candidate, Responses]]:
@@ -133,15 +226,15 @@ def _candidates(data: Responses, models: Any) -> dict[str, tuple[Candidate, Resp
         return dict(zip(map(str, models), pairs, strict=True))
     names = []
     for candidate, own in pairs:
-        name = (candidate.model if isinstance(candidate, Fit) else candidate).name
+        name = _model_of(candidate).name
         if len(own.skills) == 1 < len(data.skills):
-            name = name.replace("M2PL", "2PL") if "M2PL" in name else f"One-skill {name}"
+            name = one_skill_name(name)
         names.append(name)
     return dict(zip(distinct(names), pairs, strict=True))
 
 
 def _maximised(candidate: Candidate, data: Responses, seed: int, notes: list[str]) -> Fit[Any]:
-    model = candidate.model if isinstance(candidate, Fit) else candidate
+    model = _model_of(candidate)
     if isinstance(model, FOHM) and model.method == "gibbs":
         notes.append("Fitted by EM here, since a posterior mean is not a maximum.")
         candidate = replace(model, method="em")

@@ -1,0 +1,130 @@
+"""Clusters of items that share more than a fitted model's skills explain, as a passage's do.
+
+A cell is an item at a time. With S the covariance of the cells under the model and r a person's
+residuals, w = inverse(S) r is what each response adds to the others. The score for a further
+covariance between cells j and k is w[j] w[k] - inverse(S)[j, k], summed over persons. Single pairs
+say little, so their z values are pooled over clusters, which grow from the strongest pairs.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaln, log_ndtr
+
+from cdmirt.data.errors import InputError
+from cdmirt.data.responses import MISSING, Responses
+from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.model import Floats, Model
+from cdmirt.models.result import Fit
+
+Cluster = NDArray[np.intp]  # positions among the (times * items) cells
+
+LEVEL = 0.05
+SLIGHT = 0.04  # a partial correlation; passage effects with an SD of 0.5 logits give about this
+LARGEST = 20  # cells in a cluster
+MOST_PERSONS = 5000  # enough to find a single pair at twice the slight correlation
+MOST_CELLS = 2000
+SIMULATED = 20  # persons for each real one, which adds 5% to the variance of a z value
+BATCH = 10_000
+
+
+@serial_blas()
+def dependent_clusters(fit: Fit[Any], rng: np.random.Generator) -> list[Cluster]:
+    """Disjoint clusters of cells whose residuals go together, the clearest first."""
+    data = fit.data
+    if len(data.y) > MOST_PERSONS:
+        data = data.take(rng.choice(len(data.y), MOST_PERSONS, replace=False))
+    y = data.y.reshape(len(data.y), -1)
+    cells = np.flatnonzero((y == 0).any(axis=0) & (y == 1).any(axis=0))
+    if len(cells) > MOST_CELLS:
+        raise InputError(
+            f"The search for dependent items takes at most {MOST_CELLS:,} items times occasions; "
+            f"these data have {len(cells):,}."
+        )
+    z, persons = _pair_scores(y[:, cells], *_moments(fit.model, data, cells, rng))
+    free = np.arange(len(z))
+    clusters = []
+    while len(free) > 1:
+        among = np.ix_(free, free)
+        found = _clearest(z[among], persons[among], len(z))
+        if not len(found):
+            break
+        clusters.append(cells[np.sort(free[found])])
+        free = np.delete(free, found)
+    return clusters
+
+
+def thinned(data: Responses, clusters: list[Cluster], rng: np.random.Generator) -> Responses:
+    """Each person keeps one random response in each cluster, so no dependence there is left."""
+    y = data.y.reshape(len(data.y), -1).copy()
+    for cells in clusters:
+        answers = y[:, cells]
+        kept = np.argmax(rng.random(answers.shape) + (answers != MISSING), axis=1)
+        y[:, cells] = np.where(np.arange(len(cells)) == kept[:, None], answers, MISSING)
+    return replace(data, y=y.reshape(data.y.shape))
+
+
+def _moments(
+    model: Model, data: Responses, cells: Cluster, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The cells' means and covariance, simulated, since paths through time are too many to list."""
+    design = replace(data, y=np.zeros_like(data.y)).take(rng.integers(len(data.y), size=BATCH))
+    batches = math.ceil(SIMULATED * len(data.y) / BATCH)
+    products = np.zeros((len(cells), len(cells)))
+    for _ in range(batches):
+        y = model.simulate(design, rng).data.y.reshape(BATCH, -1)[:, cells].astype("f")
+        products += y.T @ y / (batches * BATCH)
+    mean = np.diag(products)
+    ridge = np.eye(len(cells)) / BATCH  # for a cell whose simulated answers are all alike
+    return mean, products - np.outer(mean, mean) + ridge
+
+
+def _pair_scores(y: NDArray[Any], mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Each pair's z value, and the number of persons behind it, both (cells, cells)."""
+    seen = y != MISSING
+    score, normal_variance, variance, persons = np.zeros((4, *covariance.shape))
+    designs, design_of = np.unique(np.packbits(seen, axis=1), axis=0, return_inverse=True)
+    for design in range(len(designs)):
+        rows = np.flatnonzero(design_of == design)
+        cells = np.flatnonzero(seen[rows[0]])
+        pairs = np.ix_(cells, cells)
+        precision = np.linalg.inv(covariance[pairs])
+        added = (y[np.ix_(rows, cells)] - mean[cells]) @ precision
+        score[pairs] += added.T @ added - len(rows) * precision
+        variance[pairs] += (added**2).T @ added**2
+        normal_variance[pairs] += len(rows) * np.outer(np.diag(precision), np.diag(precision))
+        persons[pairs] += len(rows)
+    # Rare answers have long tails, which only the observed variance allows for.
+    z = score / np.sqrt(np.maximum(variance, normal_variance).clip(1e-300))
+    np.fill_diagonal(z, 0)
+    return z, persons
+
+
+def _clearest(z: Floats, persons: Floats, searched: int) -> Cluster:
+    """The cluster least likely by chance, or an empty one if none is beyond chance.
+
+    One cluster grows from each cell, by the cell that adds most. Its p-value is multiplied by the
+    number of clusters of its size among the `searched` cells.
+    """
+    seeds = np.arange(len(z))
+    members = seeds[:, None]
+    links, reach = z.copy(), np.sqrt(persons)  # from each cluster to each cell
+    total, precision = np.zeros((2, len(z)))
+    best, least = seeds[:0], np.log(LEVEL)
+    for size in range(2, min(LARGEST, len(z)) + 1):
+        links[seeds, members[:, -1]] = -np.inf
+        joining = links.argmax(axis=1)
+        members = np.c_[members, joining]
+        total += links[seeds, joining]
+        precision += reach[seeds, joining]
+        links += z[joining]
+        reach += np.sqrt(persons[joining])
+        log_clusters = -np.log(searched + 1) - betaln(searched - size + 1, size + 1)
+        log_p = log_clusters + log_ndtr(-total / np.sqrt(size * (size - 1) / 2))
+        log_p[total <= SLIGHT * precision] = 0
+        if log_p.min() < least:
+            best, least = members[log_p.argmin()], log_p.min()
+    return best

@@ -1,0 +1,225 @@
+"""Binary or continuous: the rule that decides, and its reasons."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from cdmirt.data.errors import InputError, listing
+from cdmirt.data.responses import Responses, check_responses
+from cdmirt.evaluate.best_chance import Search, free_parameters, search
+from cdmirt.evaluate.comparison import gap_se, tabulate
+from cdmirt.evaluate.dependence import Cluster, dependent_clusters, thinned
+from cdmirt.models.result import Fit
+
+FAMILIES = ("binary", "continuous")
+
+# Both were set on the worlds of `studies/verdict_worlds.py`, under another seed than the study's.
+MARGIN = 5.0  # log-likelihood points
+FEW_PERSONS = 400  # with fewer, passage effects that could mislead often go unfound
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """What `verdict` returns.
+
+    Attributes
+    ----------
+    family : str or None
+        "binary", "continuous", or None where the data do not decide.
+    reasons : tuple of str
+        Plain sentences: what each family tried, how far one leads, and what stands against it.
+    dependent_items : tuple of tuples of str
+        The clusters of items that share more than the leading model explains.
+    fits : dict
+        Every fit, under its name in `comparison`.
+    best : dict
+        The best fit of each family that could be fitted. It may have one overall skill.
+    comparison : DataFrame
+        The table of `compare` for every model tried, without cross-validation.
+    """
+
+    family: str | None
+    reasons: tuple[str, ...]
+    dependent_items: tuple[tuple[str, ...], ...]
+    _searches: dict[str, Search]
+
+    @property
+    def fits(self) -> dict[str, Fit[Any]]:
+        return {name: fit for found in self._searches.values() for name, fit in found.fits.items()}
+
+    @property
+    def best(self) -> dict[str, Fit[Any]]:
+        searches = self._searches.items()
+        return {family: found.fits[found.leader] for family, found in searches if found.leader}
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        searches = self._searches.values()
+        return tabulate({name: one for found in searches for name, one in found.attempts.items()})
+
+    @property
+    def headline(self) -> str:
+        """The verdict as a sentence."""
+        if self.family:
+            return f"These data favour {self.family} skills."
+        return "These data do not decide between binary and continuous skills."
+
+    def __repr__(self) -> str:
+        return "\n- ".join([self.headline, *self.reasons])
+
+
+class _Ruling(NamedTuple):
+    """The outcome of setting one family's best model against the other's."""
+
+    family: str | None
+    reason: str
+    ahead: Fit[Any] | None = None  # the better fit, whether or not its lead is enough
+
+
+def verdict(data: Responses, *, seed: int = 0) -> Verdict:
+    """Say whether the skills are binary or continuous, where the data can tell.
+
+    Each family first searches for its best model. One is favoured if it passes three tests:
+
+    1. Its log-likelihood, less a point for each parameter as in the AIC, leads by more than the
+       standard error of the lead. Under 400 persons, or with dependent items, it needs two.
+    2. Less half a point for each parameter, which is what one gains by chance, it still leads by 5.
+       So no family wins by thrift alone.
+    3. If some items depend on each other, as those of a passage do, it also wins when each person
+       keeps only one response in each cluster of them.
+
+    There is no verdict if the responses look like noise, or if a model of the trailing family could
+    not be fitted.
+
+    Parameters
+    ----------
+    data : Responses
+    seed : int
+        Of the random starts and of the check for dependent items.
+
+    Returns
+    -------
+    Verdict
+
+    References
+    ----------
+    Vuong, Q. H. (1989). Likelihood ratio tests for model selection and non-nested hypotheses.
+    Econometrica, 57, 307-333.
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> cm.verdict(cm.datasets.ecpe()).family
+    'continuous'
+    """
+    searches = _searches(check_responses(data), seed)
+    reasons = [
+        f"The {family} family tried {listing(found.explanations, 20)}."
+        for family, found in searches.items()
+        if found.explanations
+    ]
+    family, reason, ahead = _ruling(searches, dependent=False)
+    if ahead is None:
+        return Verdict(None, (*reasons, reason), (), searches)
+
+    rng = np.random.default_rng(seed)
+    try:
+        clusters = dependent_clusters(ahead, rng)
+    except InputError as refusal:
+        doubt = f"Dependence among items could not be ruled out. {refusal}"
+        return Verdict(None, (*reasons, reason, doubt), (), searches)
+    if not clusters:
+        clear = "No items were found to depend on each other, as those of a passage would."
+        return Verdict(family, (*reasons, reason, clear), (), searches)
+
+    family, reason, _ = _ruling(searches, dependent=True)
+    names = tuple(_names(data, cluster) for cluster in clusters)
+    reasons += [
+        reason,
+        "Some items share more than the skills explain, as those of a passage would: "
+        f"{'; '.join(listing(cluster, len(cluster)) for cluster in names)}.",
+    ]
+    if family:
+        again = _ruling(_searches(thinned(data, clusters, rng), seed), dependent=True)
+        family = family if again.family == family else None
+        reasons.append(
+            "Both families were fitted again, with one response from each person in each of those "
+            f"clusters. {again.reason} So the dependence "
+            f"{'does not' if family else 'could'} explain the lead."
+        )
+    return Verdict(family, tuple(reasons), names, searches)
+
+
+def _searches(data: Responses, seed: int) -> dict[str, Search]:
+    return {family: search(family, data, seed) for family in FAMILIES}
+
+
+def _ruling(searches: dict[str, Search], dependent: bool) -> _Ruling:
+    """Tests 1 and 2, on one data set."""
+    best = {}
+    for family, found in searches.items():
+        if not found.leader:
+            return _Ruling(None, _refusal(family, found))
+        best[found.leader] = found.fits[found.leader]
+    if _like_noise([fit for found in searches.values() for fit in found.fits.values()]):
+        return _Ruling(None, "By BIC, no model describes these responses better than chance does.")
+
+    behind, ahead = sorted(best, key=lambda name: best[name].llf - free_parameters(best[name]))
+    first, second = best[ahead], best[behind]
+    gap, extra = first.llf - second.llf, free_parameters(first) - free_parameters(second)
+    error = gap_se(first, second)
+    if np.isnan(error):
+        return _Ruling(None, f"The best of each, {ahead} and {behind}, fit alike.", first)
+    lead = (
+        f"The best {first.model.family} model ({ahead}) leads the best {second.model.family} one "
+        f"({behind}) by {gap - extra:,.1f} log-likelihood points, after a charge for parameters, "
+        f"with a standard error of {error:,.1f}."
+    )
+    trailing = searches[second.model.family]
+    strict = dependent or first.nobs < FEW_PERSONS
+    if gap - extra <= (2 if strict else 1) * error:
+        doubt = f"A verdict here needs {'two standard errors' if strict else 'one standard error'}."
+    elif gap - extra / 2 <= MARGIN:
+        doubt = f"At half that charge it would not lead by {MARGIN:g} points, which is too close."
+    elif len(trailing.fits) < len(trailing.attempts):
+        doubt = _refusal(second.model.family, trailing)
+    elif not second.converged:
+        doubt = f"But {behind} had not converged, so it may fit better than it shows."
+    else:
+        return _Ruling(first.model.family, lead, first)
+    return _Ruling(None, f"{lead} {doubt}", first)
+
+
+def _refusal(family: str, found: Search) -> str:
+    refused = {name: tried.notes[-1] for name, tried in found.attempts.items() if not tried.fit}
+    return (
+        f"The {family} family lacked {listing(refused)}, and what could not be fitted is no "
+        f"evidence for the other family. {next(iter(refused.values()))}"
+    )
+
+
+def _like_noise(fits: list[Fit[Any]]) -> bool:
+    """Whether independent answers, with a chance for each item or each cell, have the best BIC."""
+    y, charge = fits[0].data.y, np.log(fits[0].nobs)
+    by_cell = np.array([(y == 0).sum(axis=0), (y == 1).sum(axis=0)])
+    chance = []
+    for counts in (by_cell, by_cell.sum(axis=1)):
+        answers = counts.sum(axis=0)
+        llf = xlogy(counts, counts / answers.clip(1)).sum()
+        chance.append(charge * np.count_nonzero(answers) - 2 * llf)
+    return bool(min(chance) <= min(fit.bic for fit in fits))
+
+
+def _names(data: Responses, cluster: Cluster) -> tuple[str, ...]:
+    times, items = np.divmod(cluster, len(data.items))
+    if len(data.times) == 1:
+        return tuple(data.items[item] for item in items)
+    return tuple(
+        f"{data.items[j]} at time {data.times[t]}" for t, j in zip(times, items, strict=True)
+    )
