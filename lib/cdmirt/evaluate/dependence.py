@@ -24,6 +24,7 @@ Cluster = NDArray[np.intp]  # positions among the (times * items) cells
 
 LEVEL = 0.05
 SLIGHT = 0.04  # a partial correlation; passage effects with an SD of 0.5 logits give about this
+LOOSE = 1 / 3  # a cell's mean z with a cluster, as a share of the mean z within it
 LARGEST = 20  # cells in a cluster
 MOST_PERSONS = 5000  # enough to find a single pair at twice the slight correlation
 MOST_CELLS = 2000
@@ -114,9 +115,13 @@ def _clearest(z: Floats, persons: Floats, searched: int) -> Cluster:
     links, reach = z.copy(), np.sqrt(persons)  # from each cluster to each cell
     total, precision = np.zeros((2, len(z)))
     best, least = seeds[:0], np.log(LEVEL)
+    log_p, whole = np.zeros(len(z)), np.zeros(len(z), bool)
     for size in range(2, min(LARGEST, len(z)) + 1):
         links[seeds, members[:, -1]] = -np.inf
         joining = links.argmax(axis=1)
+        # Two passages pooled look clearer than either, so a clear cluster takes no loose member.
+        loose = links[seeds, joining] * (size - 2) / 2 < LOOSE * total
+        whole |= loose & (log_p < np.log(LEVEL))
         members = np.c_[members, joining]
         total += links[seeds, joining]
         precision += reach[seeds, joining]
@@ -124,7 +129,7 @@ def _clearest(z: Floats, persons: Floats, searched: int) -> Cluster:
         reach += np.sqrt(persons[joining])
         log_clusters = -np.log(searched + 1) - betaln(searched - size + 1, size + 1)
         log_p = log_clusters + log_ndtr(-total / np.sqrt(size * (size - 1) / 2))
-        log_p[total <= SLIGHT * precision] = 0
+        log_p[whole | (total <= SLIGHT * precision)] = 0
         if log_p.min() < least:
             best, least = members[log_p.argmin()], log_p.min()
     return best
