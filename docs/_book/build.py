@@ -32,8 +32,8 @@ PARTS = {
 }
 # Pages that are not named here follow those that are.
 ORDER = (
-    "index", "own-data", "cdm", "irt", "evaluation", "robustness", "regenerating", "teaching",
-    "from-r", "performance", "architecture",
+    "index", "own-data", "cdm", "irt", "evaluation", "verdict", "robustness", "regenerating",
+    "teaching", "from-r", "performance", "architecture",
     "threshold_problem", "illustration_1", "illustration_2", "illustration_3", "spatial_rotation",
     "reading_comparison", "reading_simulation", "gallery", "api",
 )  # fmt: skip

@@ -128,8 +128,15 @@ def _clearest(z: Floats, persons: Floats, searched: int) -> Cluster:
         links += z[joining]
         reach += np.sqrt(persons[joining])
         log_clusters = -np.log(searched + 1) - betaln(searched - size + 1, size + 1)
-        log_p = log_clusters + log_ndtr(-total / np.sqrt(size * (size - 1) / 2))
+        pairs = size * (size - 1) / 2
+        log_p = log_clusters + _log_tail(total / np.sqrt(pairs), (precision / pairs) ** 2, size)
         log_p[whole | (total <= SLIGHT * precision)] = 0
         if log_p.min() < least:
             best, least = members[log_p.argmin()], log_p.min()
     return best
+
+
+def _log_tail(z: Floats, persons: Floats, size: int) -> Floats:
+    """The log p-value of a pooled z, which is skewed like a variance (Wilson and Hilferty)."""
+    skew = (size - 2) / np.sqrt(size * (size - 1) * persons.clip(1) / 8) + 1e-6
+    return log_ndtr(-(6 / skew * (np.cbrt(1 + skew * z / 2) - 1) + skew / 6))

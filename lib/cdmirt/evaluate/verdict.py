@@ -88,14 +88,15 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
     Each family first searches for its best model. One is favoured if it passes three tests:
 
     1. Its log-likelihood, less a point for each parameter as in the AIC, leads by more than the
-       standard error of the lead. Under 400 persons, or with dependent items, it needs two.
+       standard error of the lead.
     2. Less half a point for each parameter, which is what one gains by chance, it still leads by 5.
        So no family wins by thrift alone.
     3. If some items depend on each other, as those of a passage do, it also wins when each person
        keeps only one response in each cluster of them.
 
-    There is no verdict if the responses look like noise, or if a model of the trailing family could
-    not be fitted.
+    With dependent items, or under 400 persons, both leads must exceed two standard errors. There
+    is no verdict if the responses look like noise, or if a model of the trailing family could not
+    be fitted.
 
     Parameters
     ----------
@@ -142,10 +143,12 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
     names = tuple(_names(data, cluster) for cluster in clusters)
     reasons += [
         reason,
-        "Some items share more than the skills explain, as those of a passage would: "
+        "Some items seem to share more than the skills explain, as those of a passage would: "
         f"{'; '.join(listing(cluster, len(cluster)) for cluster in names)}.",
     ]
-    if family:
+    if not family:
+        reasons.append("Such dependence can favour either family, whatever the skills are.")
+    else:
         again = _ruling(_searches(thinned(data, clusters, rng), seed), dependent=True)
         family = family if again.family == family else None
         reasons.append(
@@ -176,17 +179,18 @@ def _ruling(searches: dict[str, Search], dependent: bool) -> _Ruling:
     error = gap_se(first, second)
     if np.isnan(error):
         return _Ruling(None, f"The best of each, {ahead} and {behind}, fit alike.", first)
+    charged, half_charged = gap - extra, gap - extra / 2
     lead = (
         f"The best {first.model.family} model ({ahead}) leads the best {second.model.family} one "
-        f"({behind}) by {gap - extra:,.1f} log-likelihood points, after a charge for parameters, "
-        f"with a standard error of {error:,.1f}."
+        f"({behind}) by {charged:,.1f} log-likelihood points when each parameter costs a point, and "
+        f"by {half_charged:,.1f} when it costs half. The standard error is {error:,.1f}."
     )
     trailing = searches[second.model.family]
-    strict = dependent or first.nobs < FEW_PERSONS
-    if gap - extra <= (2 if strict else 1) * error:
-        doubt = f"A verdict here needs {'two standard errors' if strict else 'one standard error'}."
-    elif gap - extra / 2 <= MARGIN:
-        doubt = f"At half that charge it would not lead by {MARGIN:g} points, which is too close."
+    if (dependent or first.nobs < FEW_PERSONS) and min(charged, half_charged) <= 2 * error:
+        why = "dependent items" if dependent else f"fewer than {FEW_PERSONS} persons"
+        doubt = f"With {why}, both leads must exceed two standard errors."
+    elif charged <= error or half_charged <= MARGIN:
+        doubt = f"The first lead must exceed its standard error, and the second {MARGIN:g} points."
     elif len(trailing.fits) < len(trailing.attempts):
         doubt = _refusal(second.model.family, trailing)
     elif not second.converged:
