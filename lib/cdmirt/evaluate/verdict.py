@@ -182,8 +182,8 @@ def _ruling(searches: dict[str, Search], dependent: bool) -> _Ruling:
     charged, half_charged = gap - extra, gap - extra / 2
     lead = (
         f"The best {first.model.family} model ({ahead}) leads the best {second.model.family} one "
-        f"({behind}) by {charged:,.1f} log-likelihood points when each parameter costs a point, and "
-        f"by {half_charged:,.1f} when it costs half. The standard error is {error:,.1f}."
+        f"({behind}) by {charged:,.1f} log-likelihood points when each parameter costs a point, "
+        f"and by {half_charged:,.1f} when it costs half. The standard error is {error:,.1f}."
     )
     trailing = searches[second.model.family]
     if (dependent or first.nobs < FEW_PERSONS) and min(charged, half_charged) <= 2 * error:
