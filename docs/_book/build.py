@@ -12,12 +12,15 @@ from tempfile import TemporaryDirectory
 import nbformat
 from gallery import gallery
 from nbformat import NotebookNode
-from reference import reference
 from sphinx.cmd.build import build_main
 
+import cdmirt
 from cdmirt.compendium import as_text
 from cdmirt.compendium.pairs import tagged, with_outputs
 from cdmirt.compendium.runs import LEDGER, find_runs
+from cdmirt.models.model import Model
+from cdmirt.models.records import kinds
+from cdmirt.models.result import Fit
 
 BOOK = Path(__file__).resolve().parent
 ROOT = BOOK.parents[1]
@@ -52,7 +55,7 @@ def build(output: Path) -> int:
         for page, notebook in chapters.items():
             nbformat.write(_folded(notebook), pages / page)
         (pages / "gallery.md").write_text(gallery(chapters, RESULTS, pages), "utf-8")
-        (pages / "api.md").write_text(reference(), "utf-8")
+        (pages / "api.rst").write_text(_reference(), "utf-8")
         with (pages / "index.md").open("a", encoding="utf-8") as home:
             home.write(_navigation(pages))
         site = Path(temporary, "site")
@@ -64,6 +67,19 @@ def build(output: Path) -> int:
         shutil.copytree(site, output)
     print(f"The site is at {output / 'index.html'}")
     return 0
+
+
+def _reference() -> str:
+    """`api.rst`, then the bases of models and the kinds of fit, which no module exports."""
+    hidden = dict.fromkeys(
+        parent
+        for base in (Model, Fit)
+        for kind in kinds(base).values()
+        for parent in reversed(kind.__mro__)
+        if issubclass(parent, base) and parent.__name__ not in cdmirt.__all__
+    )
+    entries = (f"\n.. autoclass:: {c.__module__}.{c.__name__}\n   :members:\n" for c in hidden)
+    return (BOOK / "api.rst").read_text("utf-8") + "".join(entries)
 
 
 def _chapters() -> dict[Path, NotebookNode]:
@@ -119,7 +135,10 @@ def _navigation(pages: Path) -> str:
     }
     parts["Manual"] = list(pages.glob("docs/*.md"))
     parts["Reference"] = [
-        page for page in (*pages.glob("*.md"), *pages.glob("data/**/*.md")) if page.stem != "index"
+        page
+        for pattern in ("*.md", "*.rst", "data/**/*.md")
+        for page in pages.glob(pattern)
+        if page.stem != "index"
     ]
     return "".join(
         f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n"

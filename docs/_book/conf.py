@@ -4,8 +4,17 @@ from importlib.metadata import version as installed
 
 project = html_title = "cdmirt"
 release = installed("cdmirt")
-extensions = ["myst_nb"]
-include_patterns = ["*.md", "**/*.md", "**/*.ipynb"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+include_patterns = ["*.md", "**/*.md", "**/*.ipynb", "api.rst"]
+
+autodoc_default_options = {"show-inheritance": True, "member-order": "bysource"}
+autodoc_typehints = "none"  # the docstrings give types and shapes
+default_role = "py:obj"
+napoleon_google_docstring = False
+# Types stay plain text: the "items" of a shape is no link to `Fit.items`.
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
+suppress_warnings = ["ref.python"]  # a name that several classes have
 
 myst_enable_extensions = ["amsmath", "attrs_inline", "dollarmath"]
 myst_dmath_double_inline = True
