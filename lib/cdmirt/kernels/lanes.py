@@ -1,7 +1,6 @@
 """Eight doubles as one value, for kernels whose inner loops are too short for LLVM to vectorise.
 
 `load` and `store` take a position in a C-contiguous array's flat memory, and check no bounds.
-Numba's cache does not see edits to this file: touch the kernels that use it as well.
 """
 
 import operator
