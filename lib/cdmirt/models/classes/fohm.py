@@ -46,7 +46,7 @@ class FOHM(
     items: the item model, whose settings apply. Gibbs sampling takes DINA or DINO; EM takes any.
     chains, burn_in: for Gibbs sampling.
     draws: kept per chain. By default 2,500 at a time, up to 40,000, until every R-hat is at most
-        1.01 and every effective sample size at least 400.
+    1.01 and every effective sample size at least 400.
     """
 
     items: CDM = field(default_factory=DINA)

@@ -17,7 +17,7 @@ class LogisticItems(LogisticNormal, keys={"prior": "prior", "starts": "starts"})
 
     prior: None is plain maximum likelihood.
     starts: the number of searches; all but the first start at random. By default 1, or 8 to
-        24 where the first shows signs of a local maximum.
+    24 where the first shows signs of a local maximum.
     """
 
     free_slopes: ClassVar[bool] = True
