@@ -9,7 +9,7 @@ from .models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
 from .models.classes.fohm import FOHM
 from .models.irt.growth import JointCalibration, LinearGrowth
 from .models.irt.items import M2PL, M3PL, Rasch
-from .models.irt.parameters import Prior
+from .models.irt.prior import Prior
 from .models.irt.separate import SeparateCalibration
 from .models.result import ConvergenceWarning
 from .models.storage import load, save

@@ -8,6 +8,7 @@ from shapes import simulated
 import cdmirt as cm
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.irt.likelihood import LogisticLikelihood
+from cdmirt.models.irt.time_maps import Joint
 
 # Per response and point: the logit 3, the logistic function 21, the residual and likelihood 3,
 # and the derivatives 8, for an item with 1.3 skills.
@@ -23,13 +24,13 @@ def peak(dtype):
 def table():
     """One pass over 100,000 students, with the likelihood and its gradient."""
     data = simulated(100_000)
-    logistic = LogisticLikelihood(cm.M2PL(), "joint", data)
-    x, rows = logistic.start(), []
-    for rule in logistic.search, logistic.final:
+    logistic = LogisticLikelihood(cm.M2PL(), Joint(), data)
+    x, group, rows = logistic.start(), logistic.groups[0][0], []
+    for rule in logistic.coarse, logistic.fine:
         with serial_blas():
-            seconds = timed(lambda r=rule: logistic.evaluate(x, r, logistic.modes, curved=False))[0]
+            seconds = timed(lambda r=rule: group.evaluate(x, r, group.modes, curved=False))[0]
         points = len(rule.log_weights)
-        operations = LOGISTIC_OPERATIONS * logistic.patterns.y.size * points
+        operations = LOGISTIC_OPERATIONS * group.patterns.y.size * points
         rows.append((f"logistic, {points} points", seconds, operations, "float32"))
     classes = cm.GDINA().fit(data).likelihood
     seconds = timed(lambda: classes.gradient(classes.estimates))[0]

@@ -117,7 +117,11 @@ def _prior(old: Record) -> Record:
 def _logistic_parameters(old: Record) -> Record:
     """blueprint, structure ("joint", also for one time, or "linear"), a, d, g, mean, cov."""
     names = {"a": "slopes", "d": "intercepts", "g": "guessing", "cov": "covariance"}
-    return _renamed(old, "logistic parameters", **names)
+    new = _renamed(old, "logistic parameters", **names)
+    new.values["time_map"] = Record(f"{new.values.pop('structure')} times", {})
+    for key in "mean", "covariance":
+        new.values[key] = new.values[key][None]  # there was one group
+    return new
 
 
 def _form_parameters(old: Record) -> Record:

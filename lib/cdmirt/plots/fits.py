@@ -12,7 +12,7 @@ import pandas as pd
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.models.classes.fohm import FOHMFit
-from cdmirt.models.irt.parameters import success
+from cdmirt.models.irt.item_model import item_table, success
 from cdmirt.models.result import Fit
 from cdmirt.plots.theme import CYCLE, GREY, palette, themed
 
@@ -81,7 +81,7 @@ def _skill_curves(axes: Axes, fit: Fit[Any], item: int) -> None:
     a, d, g = rows.iloc[:, : len(blueprint.skills)], rows["d"], rows["g"]
     theta = np.linspace(-4, 4, 81)
     for k in np.flatnonzero(blueprint.q[item]):
-        chance = success(theta[:, None], a.to_numpy()[:, [k]], d.to_numpy(), g.to_numpy())
+        chance = success(theta[:, None], item_table(a.to_numpy()[:, [k]], d, g))
         axes.plot(theta, chance, color=CYCLE[k % len(CYCLE)], gid=blueprint.skills[k])
     axes.set(xlim=(-4, 4), xticks=(-3, 0, 3))
 

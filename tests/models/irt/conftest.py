@@ -10,28 +10,60 @@ def _truth(model, skills=2, items=12, seed=0, correlation=0.5, **values):
     rng = np.random.default_rng(seed)
     q = np.eye(skills, dtype=int)[np.arange(items) % skills]
     q[2 * skills :: 3] |= np.roll(q[2 * skills :: 3], 1, axis=1)
-    if model.item_model.free_slopes:
+    estimated = model.item_model.estimated(q)
+    if estimated[:, :skills].any():
         values.setdefault("a", rng.uniform(0.8, 1.8, q.shape))
-    if model.item_model.guessing:
+    if estimated[:, -1].any():
         values.setdefault("g", rng.uniform(0.1, 0.25, items))
     if not model.longitudinal:
         values.setdefault("cov", correlation + (1 - correlation) * np.eye(skills))
     return model.with_parameters(q, d=rng.normal(0, 0.8, items), **values)
 
 
+def _skills(model, latent):
+    """(points, times, skills), from the documented layout of the latent vector."""
+    blueprint = model.blueprint
+    blocks = latent.reshape(len(latent), -1, len(blueprint.skills))
+    if not isinstance(model, cm.LinearGrowth):
+        return blocks
+    first = blueprint.time_values[0]
+    return np.stack([blocks[:, 0] + (t - first) * blocks[:, 1] for t in blueprint.time_values], 1)
+
+
 def _on_a_grid(model, data: cm.Responses, steps=61, edge=6):
-    """Each person's log-likelihood, posterior over a dense grid, and the grid's skills."""
+    """The slow evaluator: each person's log-likelihood, and posterior over a dense grid.
+
+    It returns the skills at the grid's points too: (groups, points, times, skills).
+    """
     values = model.values
-    size = len(values.mean)
+    size = values.mean.shape[1]
     z = np.stack(np.meshgrid(*[np.linspace(-edge, edge, steps)] * size), -1).reshape(-1, size)
     log_prior = -0.5 * (z**2).sum(axis=1)
-    latent = values.mean + z @ np.linalg.cholesky(values.cov).T
-    skills = np.einsum("tkd,nd->ntk", values.mapping, latent)
-    p = (values.g + (1 - values.g) * expit(skills @ values.a.T + values.d)).reshape(len(z), -1)
-    y, p = data.y.reshape(len(data.y), -1), p.clip(1e-15, 1 - 1e-15)
-    joint = (y == 1) @ np.log(p).T + (y == 0) @ np.log1p(-p).T + log_prior - logsumexp(log_prior)
+    joint, skills = np.tile(log_prior - logsumexp(log_prior), (len(data.y), 1)), []
+    for group, (mean, cov) in enumerate(zip(values.mean, values.cov, strict=True)):
+        skills.append(_skills(model, mean + z @ np.linalg.cholesky(cov).T))
+        p = values.g + (1 - values.g) * expit(skills[-1] @ values.a.T + values.d)
+        p = p.reshape(len(z), -1).clip(1e-15, 1 - 1e-15)
+        rows = slice(None) if data.group is None else data.group == group
+        y = data.y.reshape(len(data.y), -1)[rows]
+        joint[rows] += (y == 1) @ np.log(p).T + (y == 0) @ np.log1p(-p).T
     loglik = logsumexp(joint, axis=1)
-    return loglik, np.exp(joint - loglik[:, None]), skills
+    return loglik, np.exp(joint - loglik[:, None]), np.array(skills)
+
+
+def _in_groups(model, persons, seed=0):
+    """Responses of persons who are in each of the model's groups in turn."""
+    rng, blueprint = np.random.default_rng(seed), model.blueprint
+    group = np.arange(persons) % len(blueprint.groups)
+    draws = np.array([model.draw_skills(persons, rng, g) for g in range(len(blueprint.groups))])
+    p = model.success(draws[group, np.arange(persons)])
+    y = (rng.random(p.shape) < p).astype(np.int8)
+    return cm.Responses(y, blueprint, np.arange(persons), group=group if group.any() else None)
+
+
+@pytest.fixture(scope="session")
+def in_groups():
+    return _in_groups
 
 
 @pytest.fixture(scope="session")

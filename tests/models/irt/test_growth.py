@@ -48,7 +48,7 @@ def test_growth_matches_a_dense_grid_and_covers_dropouts(truth, on_a_grid):
     data.y[:20, 1] = -1
     fit = cm.JointCalibration().fit(data)
     _, weights, skills = on_a_grid(fit.model, data, steps=151)
-    change, growth = skills[:, 1, 0] - skills[:, 0, 0], fit.growth()
+    change, growth = skills[0, :, 1, 0] - skills[0, :, 0, 0], fit.growth()
     np.testing.assert_allclose(growth["growth"], weights @ change, atol=0.005)
     sd = np.sqrt(weights @ change**2 - (weights @ change) ** 2)
     np.testing.assert_allclose(growth["sd"], sd, atol=0.005)

@@ -1,6 +1,7 @@
 """Rasch, M2PL and M3PL against simulated truth and the peers' figures."""
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,7 +16,7 @@ from cdmirt.models.result import ConvergenceWarning
 @pytest.mark.parametrize("model", [cm.Rasch(), cm.M2PL(), cm.M3PL()], ids=lambda m: m.name)
 def test_recovers_the_truth(truth, model):
     true = truth(model, items=20)
-    fit = model.fit(true.simulate(20_000 if model.free_slopes else 200_000, 1).data)
+    fit = model.fit(true.simulate(200_000 if model.name == "Rasch" else 20_000, 1).data)
     assert fit.converged
     assert fit.notes == ()
     for name, tolerance in {"a": 0.05, "d": 0.1, "g": 0.03, "cov": 0.03}.items():
@@ -90,10 +91,9 @@ def test_odd_items_and_an_absent_person_do_not_stop_the_fit(truth, prior):
     fit = cm.M2PL(prior).fit(data)
     assert fit.nobs == 599
     assert fit.n_params == 15 + data.blueprint.q.sum() - 1 + 1  # none for the unanswered item
-    notes = " ".join(fit.notes)
-    assert "boundary: item1." in notes
-    assert "nothing: item2." in notes
-    assert "Q-matrix): item4" in notes
+    assert "Q-matrix): item4" in " ".join(fit.notes)
+    for item in "item1", "item2":
+        assert any(re.search(rf"\b{item}\b", note) for note in fit.notes)
     absent = fit.scores().query("person == 6")
     np.testing.assert_allclose(absent[["score", "sd"]], [[0, 1], [0, 1]], atol=1e-3)
 

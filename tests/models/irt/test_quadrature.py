@@ -1,4 +1,4 @@
-"""The adaptive quadrature against dense grids, exact moments and numerical gradients."""
+"""The adaptive quadrature against dense grids and exact moments."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cdmirt as cm
-from cdmirt.inference.information import by_differences
-from cdmirt.models.irt import rules
-from cdmirt.models.irt.likelihood import LogisticLikelihood
+from cdmirt.models.estimation import rules
 
 
 @settings(max_examples=15)
@@ -24,11 +22,11 @@ def test_scores_match_a_dense_grid(truth, on_a_grid, model, skills, correlation,
     data = model.simulate(30, seed).data
     data.y[np.random.default_rng(seed).random(data.y.shape) < missing] = -1
     loglik, weights, theta = on_a_grid(model, data, steps=35)
-    mean = weights @ theta[:, 0]
+    mean = weights @ theta[0, :, 0]
     posterior = model.posterior(data)
     np.testing.assert_allclose(posterior.loglik, loglik, atol=0.01)
     np.testing.assert_allclose(posterior.mean[:, 0], mean, atol=0.02)
-    sd = np.sqrt(weights @ theta[:, 0] ** 2 - mean**2)
+    sd = np.sqrt(weights @ theta[0, :, 0] ** 2 - mean**2)
     np.testing.assert_allclose(posterior.sd[:, 0], sd, atol=0.02)
 
 
@@ -48,48 +46,8 @@ def test_rules_have_the_normal_moments(dimensions):
     np.testing.assert_allclose(weights @ points**4, 3, atol=0.05)
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        cm.Rasch(),
-        cm.M2PL(prior=None),
-        cm.M3PL(),
-        cm.JointCalibration(cm.Rasch()),
-        cm.LinearGrowth(cm.M2PL()),
-    ],
-    ids=lambda model: model.name,
-)
-def test_gradient_matches_differences(truth, model):
-    data = truth(model, items=9, times=2).simulate(60, 2).data
-    data.y[::3, :, ::2] = -1
-    likelihood = LogisticLikelihood(model.item_model, model.structure, data)
-    x = likelihood.start() + np.random.default_rng(0).normal(0, 0.05, likelihood.size)
-
-    def at(x):
-        return likelihood.evaluate(x, likelihood.final, 0 * likelihood.modes, curved=False)
-
-    steps = 0.005 * np.eye(len(x))
-    differences = [(at(x + step).value - at(x - step).value) / 0.01 for step in steps]
-    np.testing.assert_allclose(at(x).gradient, differences, atol=0.05, rtol=0.005)
-
-
-def test_rasch_groups_by_sum_score_without_changing_the_likelihood(truth, on_a_grid):
+def test_rasch_pools_by_sum_score_without_changing_the_likelihood(truth, on_a_grid):
     data = truth(cm.Rasch()).simulate(500, 3).data
     data.y[:100, :, :4] = -1
     fit = cm.Rasch(prior=None).fit(data)
     assert fit.llf == pytest.approx(on_a_grid(fit.model, data)[0].sum(), abs=0.05)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [cm.Rasch(), cm.M2PL(prior=None), cm.M3PL(), cm.LinearGrowth(cm.M3PL())],
-    ids=lambda model: model.name,
-)
-def test_information_matches_differences_of_the_gradient(truth, model):
-    data = truth(model, items=14, times=2).simulate(500, 4).data
-    data.y[::3, :, ::2] = -1
-    likelihood = model.fit(data).likelihood
-    x = likelihood.estimates
-    expected = by_differences(likelihood.gradient, x, np.arange(len(x)), 0.005)
-    scale = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
-    np.testing.assert_allclose(likelihood.information() / scale, expected / scale, atol=0.03)

@@ -1,10 +1,9 @@
 """What Rasch, M2PL, M3PL and their growth models share: fitting, scoring and simulation."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,16 +14,15 @@ from cdmirt.data.limits import check_support
 from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.by_hand import in_order, shaped
-from cdmirt.models.irt import quadrature, rules
-from cdmirt.models.irt.identification import check_growth_design
+from cdmirt.models.irt.identification import check_links
+from cdmirt.models.irt.item_model import A, G, ItemModel, Items, success
 from cdmirt.models.irt.likelihood import LogisticLikelihood
-from cdmirt.models.irt.parameters import LogisticParameters, Structure, mapping, success
+from cdmirt.models.irt.normal import cholesky
+from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.result import LogisticFit
 from cdmirt.models.irt.search import maximise
+from cdmirt.models.irt.time_maps import Joint, TimeMap
 from cdmirt.models.model import Floats, Model, Posterior, Seed
-
-if TYPE_CHECKING:
-    from cdmirt.models.irt.items import LogisticItems
 
 MAX_DIMENSIONS = 48
 MAX_PARAMETERS = 8000
@@ -35,13 +33,13 @@ class LogisticNormal(Model[LogisticParameters]):
     """Logistic items joined to a normal latent vector."""
 
     family = "continuous"
-    structure: ClassVar[Structure] = "joint"
+    time_map: ClassVar[TimeMap] = Joint()
 
     parameters: LogisticParameters | None = field(default=None, kw_only=True, repr=False)
 
     @property
     @abstractmethod
-    def item_model(self) -> LogisticItems:
+    def item_model(self) -> ItemModel:
         """Which item parameters are free, and their priors."""
 
     @serial_blas()
@@ -49,79 +47,42 @@ class LogisticNormal(Model[LogisticParameters]):
         """Maximise the marginal likelihood times the prior. `seed` draws any further starts."""
         self._check_times(data)
         self._check_size(data.blueprint)
-        if self.longitudinal:
-            check_growth_design(data, self.structure, self.item_model.free_slopes)
-        likelihood = LogisticLikelihood(self.item_model, self.structure, data)
+        likelihood = LogisticLikelihood(self.item_model, self.time_map, data)
         if likelihood.size > MAX_PARAMETERS:
             raise InputError(
                 f"{self.name} would have {likelihood.size:,} parameters here; the limit is "
-                f"{MAX_PARAMETERS:,}. Calibrate the items in parts."
+                f"{MAX_PARAMETERS:,}. Calibrate the items in parts, or use fewer groups."
             )
+        check_links(likelihood)
         check_support(likelihood.size, data, self.name)
-        top, converged, iterations = maximise(likelihood, seed)
-        model = replace(self, parameters=likelihood.parameters(top.x))
-        fit = LogisticFit(model, data, top.loglik, converged, iterations)
+        point, converged, iterations = maximise(likelihood, seed)
+        model = replace(self, parameters=likelihood.unpack(point.x).oriented())
+        fit = LogisticFit(model, data, point.loglik, converged, iterations)
         return fit.warn_if_unconverged()
 
     def _check_size(self, blueprint: Blueprint) -> None:
-        skills = len(blueprint.skills)
-        dimensions = skills * (len(blueprint.times) if self.structure == "joint" else 2)
+        dimensions = len(self.time_map.names(blueprint))
         if dimensions > MAX_DIMENSIONS:
             raise InputError(
                 f"{self.name} would have {dimensions} latent dimensions here; the limit is "
                 f"{MAX_DIMENSIONS}. Use fewer skills, fewer times (`at_times`) or LinearGrowth."
             )
-        q = blueprint.q_matrix
-        if empty := [*q.index[~q.any(axis=1)], *q.columns[~q.any()]]:
+        used = np.append(blueprint.q.any(axis=1), blueprint.q.any(axis=0))
+        if not used.all():
+            empty = np.array(blueprint.items + blueprint.skills)[~used]
             raise InputError(f"The Q-matrix has only zeros for {listing(empty)}.")
 
-    @serial_blas()
-    def moments(self, data: Responses, views: Floats) -> tuple[Floats, Floats]:
-        """Each person's log-likelihood, and the posterior cumulants of `views @ latent vector`.
-
-        `views` is (..., dimensions); the mean, variance and third cumulant are (3, persons, ...).
-        """
-        values, flat = self.values, views.reshape(-1, views.shape[-1])
-        y = data.aligned_to(values.blueprint).y
-        patterns = quadrature.Patterns.of(y)
-        by_time, factor = values.mapping, values.factor
-        model = quadrature.terms(
-            values.blueprint.q,
-            values.a,
-            values.d,
-            values.g,
-            by_time @ values.mean,
-            by_time @ factor,
-        )
-        final = rules.for_results(len(factor), self.item_model.guessing)
-        modes = np.zeros((len(patterns.y), len(factor)))
-        whitened = (flat @ factor).astype("f")
-
-        def summarise(rows: slice, loglik: Floats, posterior: quadrature.Singles) -> Floats:
-            weights, seen = posterior[:, :1], whitened @ posterior[:, 1:]
-            mean = np.vecdot(seen, weights)
-            seen -= mean[..., None]
-            weighted = weights * seen
-            second, third = np.vecdot(weighted, seen), np.vecdot(weighted * seen, seen)
-            return np.column_stack([loglik, mean, second, third])
-
-        parts = patterns.integrate(model, final, modes, summarise)
-        table = np.concatenate(list(parts))[patterns.of_person]
-        cumulants = table[:, 1:].reshape(len(y), 3, *views.shape[:-1]).swapaxes(0, 1)
-        cumulants[0] += views @ values.mean
-        return table[:, 0], cumulants
-
     def posterior(self, data: Responses) -> Posterior:
-        loglik, (mean, variance, _) = self.moments(data, self.values.mapping)
+        loglik, (mean, variance, _) = self.values.cumulants(data, self.values.loadings)
         return Posterior(loglik, mean, np.sqrt(variance))
 
-    def draw_skills(self, persons: int, rng: np.random.Generator) -> Floats:
-        values = self.values
-        latent = values.mean + rng.standard_normal((persons, len(values.mean))) @ values.factor.T
-        return np.einsum("tkd,pd->ptk", values.mapping, latent)
+    def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> Floats:
+        mean, factor = self.values.mean[group], cholesky(self.values.cov[group])
+        latent = mean + rng.standard_normal((persons, len(mean))) @ factor.T
+        return np.einsum("tkd,pd->ptk", self.values.loadings, latent)
 
     def success(self, skills: NDArray[Any]) -> Floats:
-        return success(skills, self.values.a, self.values.d, self.values.g)
+        return success(skills, self.values.table)
 
     def with_parameters(
         self,
@@ -133,40 +94,80 @@ class LogisticNormal(Model[LogisticParameters]):
         mean: ArrayLike = 0.0,
         cov: ArrayLike | None = None,
         times: int | None = None,
+        groups: Sequence[str] = ("all",),
     ) -> Self:
-        """This model with values given by hand.
+        """This model with values given by hand. Labelled values are matched by label.
 
-        `a` is a number, one per item, or items by skills; it counts only where Q is 1. `mean` and
-        `cov` (the identity by default) are laid out like `fit.latent_mean` and `fit.latent_cov`.
-        A growth model has two `times` by default. Values labelled with the items or skills are
-        matched by label.
+        Parameters
+        ----------
+        q_matrix : DataFrame or array_like
+            Items by skills.
+        d, g : array_like
+            Intercepts and guessing probabilities: a number, or one per item.
+        a : array_like
+            Slopes: a number, one per item, or items by skills. They count only where Q is 1.
+        mean, cov : array_like
+            Like `fit.latent_mean` and `fit.latent_cov` (the identity by default), or a list with
+            one for each group.
+        times : int, optional
+            Of a growth model; 2 by default.
+        groups : sequence of str
+            The groups' labels.
+
+        Returns
+        -------
+        Model
+            One that can score and simulate.
+
+        Examples
+        --------
+        >>> import cdmirt as cm
+        >>> cm.M3PL().with_parameters([[1]], d=0, g=0.2).success([0.0]).round(2)
+        array([0.6])
         """
         blueprint = Blueprint.of(q_matrix, (times or 2) if self.longitudinal else 1)
+        blueprint = replace(blueprint, groups=tuple(map(str, groups)))
         self._check_size(blueprint)
-        q, size = blueprint.q, mapping(blueprint, self.structure).shape[2]
+        q, dimensions = blueprint.q, self.time_map.names(blueprint)
         for labels in blueprint.items, blueprint.skills:
-            a, d, g, mean, cov = (in_order(value, labels) for value in (a, d, g, mean, cov))
-        slopes = np.reshape(a, (-1, 1)) if np.ndim(a) == 1 else a
-        covariance = np.eye(size) if cov is None else np.atleast_2d(np.asarray(cov))
+            a, d, g = (in_order(value, labels) for value in (a, d, g))
+        cov = np.eye(len(dimensions)) if cov is None else cov
+        mean, cov = (_by_group(value, blueprint.groups, dimensions) for value in (mean, cov))
+        shape = len(groups), len(dimensions), len(dimensions)
         values = LogisticParameters(
             blueprint,
-            self.structure,
-            q * _finite("a", slopes, q.shape),
+            self.time_map,
+            q * _finite("a", np.reshape(a, (-1, 1)) if np.ndim(a) == 1 else a, q.shape),
             _finite("d", d, q.shape[:1]),
             _finite("g", g, q.shape[:1]),
-            _finite("mean", mean, (size,)),
-            _finite("cov", covariance, (size, size)),
+            _finite("mean", mean, shape[:2]),
+            _finite("cov", cov, shape),
         )
-        symmetric = covariance.shape == (size, size) and np.allclose(values.cov, values.cov.T)
-        if not symmetric or np.linalg.eigvalsh(values.cov)[0] < -1e-12:
-            raise InputError(f"`cov` must be a {size} by {size} positive semi-definite matrix.")
+        square = np.atleast_2d(cov).shape[-2:] == shape[1:]
+        symmetric = square and np.allclose(values.cov, values.cov.mT)
+        if not symmetric or np.linalg.eigvalsh(values.cov).min() < -1e-12:
+            raise InputError(f"`cov` must be a positive semi-definite matrix of size {shape[1]}.")
+        self._check_items(values)
+        return replace(self, parameters=values)
+
+    def _check_items(self, values: LogisticParameters) -> None:
         if values.g.min() < 0 or values.g.max() >= 1:
             raise InputError("`g` must be at least 0 and below 1.")
-        if values.g.any() and not self.item_model.guessing:
+        items = Items(self.item_model, values.blueprint)
+        moved = (values.table != items.held) & ~items.estimated
+        if moved[:, G].any():
             raise InputError(f"{self.name} has no guessing; M3PL has.")
-        if (values.a != q).any() and not self.item_model.free_slopes:
+        if moved[:, A].any():
             raise InputError(f"The slopes of {self.name} are all 1; those of M2PL are free.")
-        return replace(self, parameters=values)
+
+
+def _by_group(value: Any, groups: Sequence[str], dimensions: list[str]) -> Any:
+    """A mean or covariance in the order of the dimensions, and of the groups if it names them."""
+    if not isinstance(value, pd.Series | pd.DataFrame) or value.index.nlevels == 1:
+        return in_order(value, dimensions)
+    if missing := [group for group in groups if group not in value.index]:
+        raise InputError(f"`mean` or `cov` has no rows for the group(s) {listing(missing)}.")
+    return [in_order(value.loc[group], dimensions) for group in groups]
 
 
 def _finite(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -1,110 +1,118 @@
-"""What a Q-matrix and a design can determine in a logistic-normal model."""
+"""What a Q-matrix and a design can determine in a logistic-normal model.
 
-from typing import Any
+The data speak through the items' logits: their means in each group at each time, and their
+covariances where two items are seen together. A direction that moves neither is not identified.
+"""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.linalg import null_space
+from scipy.linalg import block_diag, null_space
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
-from cdmirt.models.irt.parameters import Structure, mapping
+from cdmirt.models.irt.item_model import A, Items
+from cdmirt.models.irt.likelihood import LogisticLikelihood
+from cdmirt.models.irt.parameters import members
 from cdmirt.models.model import Floats
 
 
-def nested_skills(q: NDArray[Any]) -> list[tuple[int, int]]:
-    """Pairs (inner, outer) where every item of the inner skill needs the outer one too.
-
-    Adding a multiple of the outer skill to the inner one then changes nothing observable.
-    """
-    inside = q.T.astype(int) @ (1 - q) == 0
-    return [(int(k), int(m)) for k, m in np.argwhere(inside) if k != m]
-
-
-def balance(q: NDArray[Any], inner: int, outer: int) -> Floats:
-    """The contrast of slopes (items, skills) that is held at zero to fix that rotation."""
-    contrast = np.zeros(q.shape)
-    contrast[:, inner], contrast[:, outer] = q[:, inner], -q[:, inner]
-    return contrast / np.sqrt(q[:, inner].sum())
-
-
-def _generic_slopes(q: NDArray[Any], free_slopes: bool) -> Floats:
+def _generic_slopes(items: Items) -> Floats:
     """Slopes with no chance coincidences, so that a rank reflects the design alone."""
-    return q * (np.random.default_rng(0).uniform(0.5, 2, q.shape) if free_slopes else 1.0)
+    random = np.random.default_rng(0).uniform(0.5, 2, items.q.shape)
+    return np.where(items.estimated[:, A], random, items.held[:, A])
 
 
-def check_growth_design(data: Responses, structure: Structure, free_slopes: bool) -> None:
-    """Refuse a design in which growth can be traded against the items' difficulty."""
-    given = data.y.max(axis=0) >= 0  # (times, items)
-    a = _generic_slopes(data.blueprint.q, free_slopes)
-    skills = a.shape[1]
-    by_time = mapping(data.blueprint, structure)
-    # How each later mean moves each item's logit at each time, less what its intercept absorbs.
-    shifts = a @ (by_time / np.abs(by_time).max(axis=(0, 1)))[..., skills:]
-    usual = (shifts * given[..., None]).sum(axis=0) / given.sum(axis=0).clip(1)[:, None]
-    moves = (shifts - usual)[given]
-    loose = np.abs(null_space(moves.T @ moves, 1e-10)).sum(axis=1) > 1e-6
-    if not loose.any():
+def _loose_means(likelihood: LogisticLikelihood) -> NDArray[np.bool_]:
+    """(groups, dimensions): the means whose effect on the logits the intercepts can absorb."""
+    y, normals = likelihood.data.y, likelihood.normals
+    given = np.array([(y[rows] >= 0).any(axis=0) for rows in members(likelihood.data)])
+    shifts = given[..., None] * (_generic_slopes(likelihood.items) @ normals[0].loadings)
+    # The cross-products of the shifts (groups, times, items, dimensions), centred within items.
+    raw = block_diag(*np.einsum("gtjm,gtjn->gmn", shifts, shifts))
+    totals = np.hstack(list(shifts.sum(axis=1)))
+    centred = raw - totals.T / given.sum(axis=(0, 1)).clip(1) @ totals
+    free = np.concatenate([normal.estimated[:, 0] for normal in normals])
+    sizes, directions = np.linalg.eigh(centred[np.ix_(free, free)])
+    loose = np.zeros(len(free), bool)
+    loose[free] = np.abs(directions[:, sizes <= 1e-11 * raw.max()]).sum(axis=1) > 1e-6
+    return loose.reshape(len(normals), -1)
+
+
+def check_links(likelihood: LogisticLikelihood) -> None:
+    """Refuse a design in which growth, or a gap between groups, looks like easier items."""
+    data, groups = likelihood.data, np.array(likelihood.data.blueprint.groups)
+    if len(groups) == len(data.times) == 1:
         return
-    by_skill = loose.reshape(-1, skills)
-    names = listing(np.array(data.skills)[by_skill.any(axis=0)])
-    later = listing(t for t, bad in zip(data.times[1:], by_skill.any(axis=1), strict=False) if bad)
-    where = "the times" if structure == "linear" else f"time {later} to time {data.times[0]}"
-    raise InputError(
-        f"This design cannot identify growth in {names}: too few common items link {where}, so "
-        "growth looks the same as easier items. Repeat some items of each skill, or give the "
-        "forms in counterbalanced order."
-    )
+    if len(empty := groups[[not (data.y[rows] >= 0).any() for rows in members(data)]]):
+        raise InputError(f"Nobody in the group(s) {listing(empty)} has a response.")
+    loose = _loose_means(likelihood).reshape(len(groups), -1, len(data.skills))
+    skills = listing(np.array(data.skills)[loose.any(axis=(0, 1))])
+    if loose[:, 0].any():
+        raise InputError(
+            f"This design cannot identify the mean of {skills} in the group(s) "
+            f"{listing(groups[loose[:, 0].any(axis=1)])}: too few common items link them to group "
+            f"{groups[0]}, so an abler group looks the same as easier items. Give the groups some "
+            "items of each skill in common or, if they were formed at random, fit without groups."
+        )
+    if loose.any():
+        moved = np.abs(likelihood.normals[0].loadings) @ loose.any(axis=0).ravel()
+        later = listing(time for time, row in zip(data.times, moved, strict=True) if row.any())
+        where = f" in {listing(groups[loose.any(axis=(1, 2))])}" if len(groups) > 1 else ""
+        raise InputError(
+            f"This design cannot identify growth in {skills}: too few common items link time "
+            f"{later} to time {data.times[0]}{where}, so growth looks the same as easier items. "
+            "Repeat some items of each skill, or give the forms in counterbalanced order."
+        )
 
 
-def _telling_items(data: Responses) -> tuple[NDArray[np.int8], Floats]:
-    """The Q rows of enough items to show the rank, and which of their cells are seen together.
+def _seen_together(y: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """(cells, cells), where a cell is an item at a time."""
+    cells = y.shape[1] * y.shape[2]
+    together = np.zeros((cells, cells), bool)
+    for rows in chunks(len(y), 8192):
+        seen = (y[rows].reshape(-1, cells) >= 0).astype("f")
+        together |= seen.T @ seen > 0
+    return together
+
+
+def _telling_items(data: Responses, items: Items) -> tuple[NDArray[np.bool_], Floats]:
+    """Enough items to show the rank, and which pairs of their cells each group sees together.
 
     Of items with the same skills and the same companions, a few tell as much as all.
     """
-    q, (persons, times, items) = data.blueprint.q, data.y.shape
-    together = np.zeros((times * items,) * 2, bool)
-    for rows in chunks(persons, 8192):
-        seen = (data.y[rows].reshape(-1, times * items) >= 0).astype("f")
-        together |= seen.T @ seen > 0
-    companions = together.reshape(times, items, -1).swapaxes(0, 1)
-    kinds = pd.Series([q[j].tobytes() + companions[j].tobytes() for j in range(items)])
-    kept = (kinds.groupby(kinds).cumcount() < 2 * q.shape[1] + 2).to_numpy() | ~companions.any(
-        (1, 2)
-    )
-    np.fill_diagonal(together, False)
-    cells = np.tile(kept, times)
-    return q[kept], together[np.ix_(cells, cells)].astype(float)
+    together = np.array([_seen_together(data.y[rows]) for rows in members(data)])
+    companions = together.reshape(-1, len(items.q), together.shape[2]).swapaxes(0, 1)
+    traits = zip(items.q, items.estimated, companions, strict=True)
+    kinds = pd.Series([b"".join(part.tobytes() for part in item) for item in traits])
+    among_first = kinds.groupby(kinds).cumcount().to_numpy() < 2 * len(data.skills) + 2
+    kept = among_first | ~companions.any(axis=(1, 2))
+    cells = np.flatnonzero(np.tile(kept, len(data.times)))
+    return kept, together[:, cells[:, None], cells] * (1 - np.eye(len(cells)))
 
 
-def undetermined(data: Responses, structure: Structure, free_slopes: bool) -> tuple[int, list[str]]:
-    """How many directions of the slopes and covariance change nothing, and the skills they move.
+def undetermined(likelihood: LogisticLikelihood) -> tuple[int, list[str]]:
+    """How many directions of the slopes and covariances change nothing, and the skills they move.
 
-    The data speak through the covariances of the logits of items that are seen together. Random
-    combinations of those covariances have the Jacobian's rank, without its size.
+    Random combinations of the logits' covariances have the Jacobian's rank, without its size.
     """
-    rng = np.random.default_rng(0)
-    by_time = mapping(data.blueprint, structure)
-    by_time = by_time / np.abs(by_time).max(axis=(0, 1))
-    times, skills, dimensions = by_time.shape
-    q, linked = _telling_items(data)
-
-    root = np.eye(dimensions) + rng.uniform(0, 0.5, (dimensions, dimensions))
-    loadings = (_generic_slopes(q, free_slopes) @ by_time).reshape(-1, dimensions)
-    first, second = np.tril_indices(dimensions)
-    free = (first != second) | (first >= skills * free_slopes)
-    first, second = first[free], second[free]
-    item, skill = np.nonzero(q * free_slopes)
+    rng, data, normals = np.random.default_rng(0), likelihood.data, likelihood.normals
+    times, skills, size = normals[0].loadings.shape
+    kept, linked = _telling_items(data, likelihood.items)
+    free_a = likelihood.items.estimated[kept, A]
+    free_cov = np.array([normal.estimated[:, 1:] for normal in normals])
+    loadings = (_generic_slopes(likelihood.items)[kept] @ normals[0].loadings).reshape(-1, size)
+    root = np.eye(size) + rng.uniform(0, 0.5, free_cov.shape)
     rows = []
-    for _ in range(len(item) + len(first) + 10):
-        u = rng.standard_normal((len(linked), 1))
-        pull = u * (linked @ (u * loadings))
-        by_slope = ((pull @ root @ root.T).reshape(times, -1, dimensions) @ by_time.mT).sum(axis=0)
-        rows.append(np.r_[by_slope[item, skill], (loadings.T @ pull)[first, second]])
+    for _ in range(free_a.sum() + free_cov.sum() + 10):
+        u = rng.standard_normal((*linked.shape[:2], 1))
+        combined = u * (linked @ (u * loadings))  # (groups, cells, dimensions)
+        by_loading = (combined @ root @ root.mT).sum(axis=0).reshape(times, -1, size)
+        by_slope = (by_loading @ normals[0].loadings.mT).sum(axis=0)
+        rows.append(np.append(by_slope[free_a], (loadings.T @ combined)[free_cov]))
     jacobian = np.array(rows)
     flat = null_space(jacobian / np.linalg.norm(jacobian, axis=0).clip(1e-12), 1e-9)
-    moved = np.abs(flat).sum(axis=1) > 1e-6
-    affected = skill[moved[: len(item)]] if moved[: len(item)].any() else first[moved[len(item) :]]
-    return flat.shape[1], [data.skills[k] for k in np.unique(affected % skills)]
+    slopes, covariances = np.split(np.abs(flat).sum(axis=1) > 1e-6, [free_a.sum()])
+    moved = free_a.nonzero()[1][slopes] if slopes.any() else free_cov.nonzero()[1][covariances]
+    return flat.shape[1], [data.skills[k] for k in np.unique(moved % skills)]

@@ -1,53 +1,97 @@
 """The confirmatory Rasch, M2PL and M3PL models for one time, which are also the item models."""
 
-from __future__ import annotations
+from dataclasses import dataclass
 
-from dataclasses import dataclass, field
-from typing import ClassVar
+import numpy as np
+from numpy.typing import NDArray
 
-from cdmirt.data.errors import InputError
-from cdmirt.data.limits import check_count
 from cdmirt.models.irt.engine import LogisticNormal
-from cdmirt.models.irt.parameters import Prior
+from cdmirt.models.irt.item_model import ItemModel, item_table
 
 
 @dataclass(frozen=True)
-class LogisticItems(LogisticNormal, keys={"prior": "prior", "starts": "starts"}):
-    """Logistic items.
-
-    prior: None is plain maximum likelihood.
-    starts: the number of searches; all but the first start at random. By default 1, or 8 to
-    24 where the first shows signs of a local maximum.
-    """
-
-    free_slopes: ClassVar[bool] = True
-    guessing: ClassVar[bool] = False
-
-    prior: Prior | None = field(default_factory=Prior)
-    starts: int | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.prior, Prior | None):
-            raise InputError(f"`prior` must be a cdmirt.Prior or None, not {self.prior!r}.")
-        if self.starts is not None:
-            check_count("starts", self.starts, 1)
+class LogisticItems(ItemModel, LogisticNormal, keys={"prior": "prior", "starts": "starts"}):
+    """An item model, joined to normal skills at one time."""
 
     @property
-    def item_model(self) -> LogisticItems:
+    def item_model(self) -> ItemModel:
         return self
 
 
 class Rasch(LogisticItems, kind="Rasch"):
-    """Slopes of 1 on an item's skills, whose variances and covariances are estimated."""
+    """Slopes of 1 on an item's skills, whose variances and covariances are estimated.
 
-    free_slopes = False
+    ``P(right answer to item j) = logistic(q[j] @ theta + d[j])``
+
+    Parameters
+    ----------
+    prior, starts
+        As for `M2PL`.
+
+    References
+    ----------
+    Adams, Wilson & Wang (1997). The multidimensional random coefficients multinomial logit model.
+    Applied Psychological Measurement, 21.
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> cm.Rasch().fit(cm.datasets.ecpe()).n_params  # 28 intercepts and a 3 by 3 covariance
+    34
+    """
+
+    def estimated(self, q: NDArray[np.int8]) -> NDArray[np.bool_]:
+        return item_table(a=0 * q, d=1, g=0) > 0
 
 
 class M2PL(LogisticItems, kind="M2PL"):
-    """Free slopes on an item's skills, which have variance 1 and estimated correlations."""
+    """Free slopes on an item's skills, which have variance 1 and estimated correlations.
+
+    ``P(right answer to item j) = logistic(a[j] @ theta + d[j])``, with `a` zero where Q is.
+
+    Parameters
+    ----------
+    prior : Prior or None
+        ``Prior()`` by default. None is plain maximum likelihood.
+    starts : int, optional
+        The number of searches; all but the first start at random. By default 1, or 8 to 24 where
+        the first shows signs of a local maximum.
+
+    References
+    ----------
+    Reckase (2009). Multidimensional Item Response Theory, chapter 4. Springer.
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> round(cm.M2PL(prior=None).fit(cm.datasets.ecpe()).llf, -1)
+    -42500.0
+    """
+
+    def estimated(self, q: NDArray[np.int8]) -> NDArray[np.bool_]:
+        return item_table(a=q, d=1, g=0) > 0
 
 
 class M3PL(LogisticItems, kind="M3PL"):
-    """The M2PL with a guessing probability for each item."""
+    """The M2PL with a guessing probability for each item.
 
-    guessing = True
+    ``P(right answer to item j) = g[j] + (1 - g[j]) * logistic(a[j] @ theta + d[j])``
+
+    Parameters
+    ----------
+    prior, starts
+        As for `M2PL`.
+
+    References
+    ----------
+    Reckase (2009). Multidimensional Item Response Theory, chapter 4. Springer.
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> bool(cm.M3PL().fit(cm.datasets.ecpe()).items["g"].between(0, 1).all())
+    True
+    """
+
+    def estimated(self, q: NDArray[np.int8]) -> NDArray[np.bool_]:
+        return item_table(a=q, d=1, g=1) > 0

@@ -1,119 +1,122 @@
-"""Parameter values and priors of the logistic-normal models.
+"""The values of a logistic-normal model, and the scoring of persons under them.
 
-A latent vector u ~ N(mean, cov) gives the skills at time t as theta[t] = mapping[t] @ u, and
-
-    P(right answer to item j at time t) = g[j] + (1 - g[j]) * logistic(a[j] @ theta[t] + d[j]).
+A person in group G has the latent vector u ~ N(mean[G], cov[G]), and the skills
+theta[t] = loadings[t] @ u at time t.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from numpy.typing import NDArray
 
-from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Blueprint
+from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.kernels import logistic
+from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.estimation import quadrature, rules
+from cdmirt.models.estimation.pooling import pool
+from cdmirt.models.irt.item_model import D, G, item_table
+from cdmirt.models.irt.normal import cholesky
+from cdmirt.models.irt.time_maps import TimeMap
 from cdmirt.models.model import Floats
 from cdmirt.models.records import Stored
 
-Structure = Literal["joint", "linear"]  # one time is a joint structure too
+Singles = NDArray[np.float32]
 
 
-@dataclass(frozen=True)
-class Prior(
-    Stored,
-    kind="prior",
-    keys={
-        "slope_mean": "slope_mean",
-        "slope_sd": "slope_sd",
-        "split_sd": "split_sd",
-        "intercept_sd": "intercept_sd",
-        "guess_mode": "guess_mode",
-        "guess_sd": "guess_sd",
-        "latent_sd": "latent_sd",
-        "determinant_weight": "determinant_weight",
-    },
-):
-    """Weak priors that keep estimates finite on small samples. A fit is the posterior mode."""
-
-    slope_mean: float = 1.0
-    slope_sd: float = 1.0
-    split_sd: float = 0.5  # of an item's slopes around their mean, which close skills leave loose
-    intercept_sd: float = 5.0
-    guess_mode: float = 0.2
-    guess_sd: float = 1.0  # of the logit
-    latent_sd: float = 5.0  # of the latent means and the covariance's Cholesky factor
-    determinant_weight: float = 0.5  # times log det(cov): keeps the covariance off the boundary
-
-    def __post_init__(self) -> None:
-        spreads = (self.slope_sd, self.split_sd, self.intercept_sd, self.guess_sd, self.latent_sd)
-        if not (min(spreads) > 0 and 0 < self.guess_mode < 1 and self.determinant_weight >= 0):
-            raise InputError(
-                "A prior needs positive standard deviations, a guess_mode between 0 and 1 "
-                "and a determinant_weight of at least 0."
-            )
+def terms(q: NDArray[Any], table: Floats, affine: Floats) -> logistic.Terms:
+    """The kernel's form of an item table, and of skills that are `affine` times (1, z)."""
+    item, skill = np.nonzero(q)
+    first = np.searchsorted(item, np.arange(len(q) + 1))
+    values = table[item, skill], table[:, D], table[:, G], affine[..., 0], affine[..., 1:]
+    a, d, g, centre, spread = (value.astype("f", "C") for value in values)
+    return logistic.Terms(first, skill.copy(), a, d, g, np.log1p(-table[:, G]), centre, spread)
 
 
-def mapping(blueprint: Blueprint, structure: Structure) -> Floats:
-    """(times, skills, dimensions): from the latent vector to the skills at each time."""
-    elapsed = np.subtract(blueprint.time_values, blueprint.time_values[0])
-    by_time = np.eye(len(elapsed)) if structure == "joint" else np.c_[elapsed**0, elapsed]
-    skills = len(blueprint.skills)
-    return (by_time[:, None, :, None] * np.eye(skills)[:, None]).reshape(len(elapsed), skills, -1)
+def members(data: Responses) -> list[Any]:
+    """An index of each group's persons."""
+    if data.group is None:
+        return [slice(None)]
+    return [np.flatnonzero(data.group == group) for group in range(len(data.blueprint.groups))]
 
 
 @dataclass(frozen=True, eq=False)
 class LogisticParameters(
     Stored,
     kind="logistic parameters",
-    keys={
-        "blueprint": "blueprint",
-        "structure": "structure",
-        "slopes": "a",
-        "intercepts": "d",
-        "guessing": "g",
-        "mean": "mean",
-        "covariance": "cov",
-    },
+    keys={"blueprint": "blueprint", "time_map": "time_map", "mean": "mean", "covariance": "cov"}
+    | {"slopes": "a", "intercepts": "d", "guessing": "g"},
     shapes={
         "a": ("blueprint.items", "blueprint.skills"),
         "d": ("blueprint.items",),
         "g": ("blueprint.items",),
-        "mean": ("dimensions",),
-        "cov": ("dimensions", "dimensions"),
+        "mean": ("blueprint.groups", "dimensions"),
+        "cov": ("blueprint.groups", "dimensions", "dimensions"),
     },
 ):
     """The values behind a Rasch, M2PL or M3PL model, at one time or several."""
 
     blueprint: Blueprint
-    structure: Structure
+    time_map: TimeMap
     a: Floats  # (items, skills), zero where Q is
     d: Floats  # (items,)
     g: Floats  # (items,)
-    mean: Floats  # (dimensions,)
-    cov: Floats  # (dimensions, dimensions)
+    mean: Floats  # (groups, dimensions)
+    cov: Floats  # (groups, dimensions, dimensions)
 
     @property
-    def mapping(self) -> Floats:
-        return mapping(self.blueprint, self.structure)
+    def table(self) -> Floats:
+        return item_table(self.a, self.d, self.g)
 
     @property
-    def factor(self) -> Floats:
-        """The covariance's Cholesky factor. The nudge lets a singular covariance through."""
-        nudge = np.diag(1e-10 * np.diag(self.cov) + 1e-300)
-        return np.linalg.cholesky(self.cov + nudge).astype(float)
+    def loadings(self) -> Floats:
+        return self.time_map.loadings(self.blueprint)
 
     @property
     def dimensions(self) -> list[str]:
-        """Names of the latent vector's entries."""
-        skills, times = self.blueprint.skills, self.blueprint.times
-        if self.structure == "linear":
-            return [f"{skill} {part}" for part in ("baseline", "slope") for skill in skills]
-        return [f"{s} at {t}" if len(times) > 1 else s for t in times for s in skills]
+        return self.time_map.names(self.blueprint)
 
+    def oriented(self) -> Self:
+        """The same model, with each skill turned so that more of it is better."""
+        by_skill = np.where(self.a.sum(axis=0) < 0, -1.0, 1.0)
+        sign = np.tile(by_skill, self.mean.shape[1] // len(by_skill))
+        a, mean = self.a * by_skill + 0.0, self.mean * sign + 0.0  # adding 0 clears a -0
+        return replace(self, a=a, mean=mean, cov=self.cov * np.outer(sign, sign))
 
-def success(skills: Floats, a: Floats, d: Floats, g: Floats) -> Floats:
-    """The item response function: (..., skills) to (..., items)."""
-    return g + (1 - g) * expit(skills @ a.T + d)
+    @serial_blas()
+    def cumulants(self, data: Responses, contrasts: Floats) -> tuple[Floats, Floats]:
+        """Each person's log-likelihood, and the posterior cumulants of `contrasts @ u`.
+
+        Contrasts (..., dimensions) give mean, variance and third cumulant as (3, persons, ...).
+        """
+        data = data.aligned_to(self.blueprint)
+        flat = contrasts.reshape(-1, contrasts.shape[-1])
+        loglik, cumulants = np.empty(len(data.y)), np.empty((len(data.y), 3, len(flat)))
+        for group, rows in enumerate(members(data)):
+            loglik[rows], cumulants[rows] = self._in_group(group, data.y[rows], flat)
+        return loglik, cumulants.swapaxes(0, 1).reshape(3, len(loglik), *contrasts.shape[:-1])
+
+    def _in_group(
+        self, group: int, y: NDArray[np.int8], contrasts: Floats
+    ) -> tuple[Floats, Floats]:
+        mean, factor = self.mean[group], cholesky(self.cov[group])
+        whitened = (contrasts @ factor).astype("f")
+
+        def summarise(_: slice, loglik: Floats, weights: Singles, z: Singles) -> tuple[Any, Any]:
+            values = whitened @ z  # (persons, contrasts, points)
+            first = np.vecdot(values, weights[:, None])
+            values -= first[..., None]
+            weighted = weights[:, None] * values
+            second, third = np.vecdot(weighted, values), np.vecdot(weighted * values, values)
+            return loglik, np.stack([first + contrasts @ mean, second, third], axis=1)
+
+        affine = self.loadings @ np.column_stack([mean, factor])
+        kernel = partial(logistic.posteriors, terms(self.blueprint.q, self.table, affine))
+        patterns, rule = pool(y), rules.for_results(len(mean), skewed=bool(self.g.any()))
+        modes = np.zeros((len(patterns.y), len(mean)))
+        parts = quadrature.integrate(
+            kernel, patterns, rule, modes, summarise, quadrature.FOR_POSTERIORS
+        )
+        loglik, cumulants = map(np.concatenate, zip(*parts, strict=True))
+        return loglik[patterns.of_person], cumulants[patterns.of_person]

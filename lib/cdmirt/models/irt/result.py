@@ -1,9 +1,7 @@
 """Results of the continuous models."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,20 +9,18 @@ from scipy.special import ndtr
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
-from cdmirt.models.irt.fitted import NO_GUESSING, FittedLikelihood
-from cdmirt.models.irt.identification import nested_skills, undetermined
+from cdmirt.models.irt.fitted import FittedLikelihood
+from cdmirt.models.irt.identification import undetermined
+from cdmirt.models.irt.item_model import NO_GUESSING, A, G, column_names
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import Fit
 
-if TYPE_CHECKING:
-    from cdmirt.models.irt.engine import LogisticNormal  # noqa: F401
-
 M = TypeVar("M", bound=Model)
 
-DIVERGED = 15.0  # a slope this steep is on its way to infinity
 STEEP = 6.0
 BARELY_DISTINCT = 0.9
+NO_SPREAD = 0.05  # an SD, of a skill or of its growth over the whole study
 NEARLY_SINGULAR = 0.05  # the smallest eigenvalue of the correlation matrix
 
 
@@ -55,16 +51,16 @@ class ContinuousFit(Fit[M]):
         return mean, sd, ndtr(-deviate)
 
 
-class LogisticFit(ContinuousFit["LogisticNormal"], kind="logistic fit"):
+class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
     """A fitted Rasch, M2PL or M3PL model, alone or in a joint or linear growth model."""
 
     @cached_property
     def _objective(self) -> LogisticLikelihood:
-        return LogisticLikelihood(self.model.item_model, self.model.structure, self.data)
+        return LogisticLikelihood(self.model.item_model, self.model.time_map, self.data)
 
     @cached_property
     def _undetermined(self) -> tuple[int, list[str]]:
-        return undetermined(self.data, self.model.structure, self.model.item_model.free_slopes)
+        return undetermined(self._objective)
 
     @cached_property
     def likelihood(self) -> FittedLikelihood:
@@ -73,9 +69,9 @@ class LogisticFit(ContinuousFit["LogisticNormal"], kind="logistic fit"):
     @property
     def n_params(self) -> int:
         """The number of identified parameters."""
-        unanswered = int((self.data.y.max(axis=(0, 1)) < 0).sum())
-        intercepts = unanswered * (1 + self.model.item_model.guessing)
-        return self._objective.size - self._undetermined[0] - intercepts
+        unanswered = self._objective.items.estimated[self.data.y.max(axis=(0, 1)) < 0]
+        other_than_slopes = int(unanswered.sum() - unanswered[:, A].sum())
+        return self._objective.size - self._undetermined[0] - other_than_slopes
 
     @property
     def n_identified(self) -> int:
@@ -84,42 +80,65 @@ class LogisticFit(ContinuousFit["LogisticNormal"], kind="logistic fit"):
     @property
     def items(self) -> pd.DataFrame:
         """Slopes `a_<skill>`, the intercept `d` and the guessing probability `g`, by item."""
-        values = self.model.values
-        columns = [*(f"a_{skill}" for skill in self.data.skills), "d", "g"]
-        table = np.column_stack([values.a, values.d, values.g])
-        return pd.DataFrame(table, pd.Index(self.data.items, name="item"), columns)
+        index = pd.Index(self.data.items, name="item")
+        return pd.DataFrame(self.model.values.table, index, column_names(self.data.blueprint))
 
     @property
     def latent_mean(self) -> pd.Series:
-        """Skills in Q order; time by time (joint), or baselines then slopes (linear)."""
-        return pd.Series(self.model.values.mean, self.model.values.dimensions, name="mean")
+        """Skills in Q order; time by time (joint), or baselines then slopes (linear).
+
+        With several groups, the index has the group as its first level.
+        """
+        return pd.Series(self.model.values.mean.ravel(), self._latent_index, name="mean")
 
     @property
     def latent_cov(self) -> pd.DataFrame:
-        """In the order of `latent_mean`."""
-        values = self.model.values
-        return pd.DataFrame(values.cov, values.dimensions, values.dimensions)
+        """With the rows of `latent_mean`."""
+        return self._matrices(self.model.values.cov)
 
     @property
     def latent_corr(self) -> pd.DataFrame:
         """The covariance as correlations."""
-        sd = np.sqrt(np.diag(self.latent_cov)).clip(1e-150)
-        return self.latent_cov / np.outer(sd, sd)
+        return self._matrices(self._correlations)
+
+    @property
+    def _latent_index(self) -> pd.Index:
+        groups, dimensions = self.data.blueprint.groups, self.model.values.dimensions
+        if len(groups) == 1:
+            return pd.Index(dimensions)
+        return pd.MultiIndex.from_product([groups, dimensions], names=["group", "dimension"])
+
+    def _matrices(self, by_group: Floats) -> pd.DataFrame:
+        columns = self.model.values.dimensions
+        return pd.DataFrame(np.concatenate(by_group), self._latent_index, columns)
+
+    @property
+    def _sd(self) -> Floats:
+        return np.sqrt(np.diagonal(self.model.values.cov, axis1=1, axis2=2)).clip(1e-150)
+
+    @property
+    def _correlations(self) -> Floats:
+        return self.model.values.cov / (self._sd[:, :, None] * self._sd[:, None])
 
     def _change(self, start: int, end: int, data: Responses) -> tuple[Floats, Floats, Floats]:
-        by_time = self.model.values.mapping
-        return self._from_cumulants(self.model.moments(data, by_time[end] - by_time[start])[1])
+        values = self.model.values
+        contrasts = values.loadings[end] - values.loadings[start]
+        return self._from_cumulants(values.cumulants(data, contrasts)[1])
 
     def _latent_tables(self) -> dict[str, pd.DataFrame]:
-        moments = self.latent_mean.to_frame().assign(sd=np.sqrt(np.diag(self.latent_cov)))
+        moments = self.latent_mean.to_frame().assign(sd=self._sd.ravel())
         return {"Latent means and SDs": moments, "Latent correlations": self.latent_corr}
 
     def _cautions(self) -> list[str]:
-        return [*self._on_identification(), *self._on_items(), *self._on_covariance()]
+        notes, groups = [*self._on_identification(), *self._on_items()], self.data.blueprint.groups
+        for group, sd, corr in zip(groups, self._sd, self._correlations, strict=True):
+            prefix = f"Group {group}: " if len(groups) > 1 else ""
+            notes += [prefix + note for note in self._on_covariance(sd, corr)]
+        return notes
 
     def _on_identification(self) -> list[str]:
         skills, (lost, affected) = self.data.skills, self._undetermined
-        nested = nested_skills(self.data.blueprint.q) if self.model.item_model.free_slopes else []
+        nested = self._objective.items.nested_skills
         notes = [
             f"Every item of {skills[inner]} also needs {skills[outer]}, so the Q-matrix does not "
             "identify the rotation between them. The fit gives the two the same mean slope on "
@@ -134,25 +153,23 @@ class LogisticFit(ContinuousFit["LogisticNormal"], kind="logistic fit"):
         return notes
 
     def _on_items(self) -> list[str]:
-        values, y = self.model.values, self.data.y
-        constant = (y == 0).any(axis=(0, 1)) != (y == 1).any(axis=(0, 1))
+        values, estimated = self.model.values, self._objective.items.estimated
+        right, wrong = ((self.data.y == score).any(axis=(0, 1)) for score in (1, 0))
         remedy = "" if self.model.item_model.prior else "; the default prior keeps them finite"
         flags = {
-            "Everyone gave the same answer, so the intercept is at a boundary": constant,
-            "Nobody answered, so the estimates mean nothing": (y < 0).all(axis=(0, 1)),
+            "Everyone gave the same answer, so the intercept is at a boundary": right != wrong,
+            "Nobody answered, so the estimates mean nothing": ~right & ~wrong,
             f"Slopes are above {STEEP:g}, and may be diverging{remedy}": values.a.max(1) > STEEP,
             "More of a skill lowers the chance of success (check the key and the Q-matrix)": (
                 values.a.min(axis=1) < 0
             ),
-            "Guessing is at the boundary of 0": (values.g < NO_GUESSING)
-            & self.model.item_model.guessing,
+            "Guessing is at the boundary of 0": estimated[:, G] & (values.g < NO_GUESSING),
         }
         items = np.array(self.data.items)
         return [f"{text}: {listing(items[flag])}." for text, flag in flags.items() if flag.any()]
 
-    def _on_covariance(self) -> list[str]:
-        skills, corr = self.data.skills, self.latent_corr.to_numpy()
-        notes = []
+    def _on_covariance(self, sd: Floats, corr: Floats) -> list[str]:
+        skills, notes = self.data.skills, []
         close = np.argwhere(np.triu(corr[: len(skills), : len(skills)], 1) > BARELY_DISTINCT)
         if len(close):
             pairs = listing(f"{skills[k]} and {skills[m]} ({corr[k, m]:.2f})" for k, m in close)
@@ -162,7 +179,7 @@ class LogisticFit(ContinuousFit["LogisticNormal"], kind="logistic fit"):
                 "The latent covariance is nearly singular (the smallest eigenvalue of the "
                 f"correlations is {abs(smallest):.3f}): fewer dimensions would describe these data."
             )
-        spread = np.sqrt(np.diag(self.latent_cov)) / self._objective.unit
-        if len(flat := self.latent_mean.index[spread < 0.05]):
+        spread = sd / self._objective.normals[0].unit
+        if len(flat := np.compress(spread < NO_SPREAD, self.model.values.dimensions)):
             notes.append(f"The variance is at the boundary of 0: {listing(flat)}.")
         return notes

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdmirt.models.irt.ascent import Ascent, Point
+from cdmirt.models.estimation.ascent import Ascent, Point
 from cdmirt.models.irt.likelihood import LogisticLikelihood
-from cdmirt.models.irt.result import DIVERGED
 from cdmirt.models.model import Floats, Seed
 
-ANCHORS = 4  # single-skill items for each skill, which make a second maximum rare
+DIVERGED = 15.0  # a slope this steep is on its way to infinity
+MARKERS = 4  # single-skill items for each skill, which make a second maximum rare
 STARTS = 8  # by default, for each maximum found, up to three
 SAMPLE = 5000  # persons on whom the random starts are tried
 SAME = 0.3  # two searches have met when no parameter differs by more
@@ -21,42 +21,39 @@ MARGIN = 0.1  # a smaller lead may be integration error
 class Maximum(NamedTuple):
     """Where a search ended."""
 
-    top: Point
+    point: Point
     converged: bool
     iterations: int
 
 
 def maximise(likelihood: LogisticLikelihood, seed: Seed) -> Maximum:
-    """Climb from the fixed start, and from each other maximum that random starts find."""
-    best = _climb(likelihood, likelihood.start())
-    for x, steps in _other_maxima(likelihood, best.top.x, seed):
-        rival = _climb(likelihood, x)
-        if rival.top.value > best.top.value + MARGIN:
+    """Ascend from the fixed start, and from each other maximum that random starts find."""
+    best = _ascend(likelihood, likelihood.start())
+    for x, steps in _other_maxima(likelihood, best.point.x, seed):
+        rival = _ascend(likelihood, x)
+        if rival.point.value > best.point.value + MARGIN:
             best = rival._replace(iterations=steps + rival.iterations)
     return best
 
 
-def _in_doubt(likelihood: LogisticLikelihood, x: Floats) -> bool:
+def _may_be_local(likelihood: LogisticLikelihood, x: Floats) -> bool:
     """Loosely anchored skills that an item sets against each other may have another arrangement."""
-    q = likelihood.q
+    q = likelihood.items.q
     single = q.sum(axis=1) == 1
-    anchored = q[single].sum(axis=0).min() >= ANCHORS
-    return not anchored and bool((likelihood.parameters(x).a[~single] < 0).any())
+    anchored = q[single].sum(axis=0).min() >= MARKERS
+    return not anchored and bool((likelihood.unpack(x).oriented().a[~single] < 0).any())
 
 
 def _approach(likelihood: LogisticLikelihood, ascent: Ascent, x: Floats, gain: float) -> Floats:
-    cheap = partial(
-        likelihood.evaluate, rule=likelihood.search, modes=likelihood.modes, curved=True
-    )
-    return ascent.run(cheap, x, gain, limit=400)[0].x
+    return ascent.run(partial(likelihood.evaluate, rule=likelihood.coarse), x, gain, limit=400)[0].x
 
 
-def _climb(likelihood: LogisticLikelihood, x: Floats) -> Maximum:
-    """Search under a cheap rule; then finish, and take the log-likelihood, under a fine one."""
+def _ascend(likelihood: LogisticLikelihood, x: Floats) -> Maximum:
+    """Search under a coarse rule; then finish, and take the log-likelihood, under a fine one."""
     ascent = Ascent()
     x = _approach(likelihood, ascent, x, 1e-3)
     diverged = np.abs(likelihood.unpack(x).a).max() > DIVERGED
-    fine = partial(likelihood.evaluate, rule=likelihood.final, modes=likelihood.modes, curved=True)
+    fine = partial(likelihood.evaluate, rule=likelihood.fine)
     return Maximum(*ascent.run(fine, x, 0.05, limit=0 if diverged else 40), ascent.iterations)
 
 
@@ -64,13 +61,13 @@ def _other_maxima(
     likelihood: LogisticLikelihood, first: Floats, seed: Seed
 ) -> Iterator[tuple[Floats, int]]:
     """Each random start's rough end and its steps, unless it meets an earlier one."""
-    starts = likelihood.items.starts
-    if starts == 1 or (starts is None and not _in_doubt(likelihood, first)):
+    starts = likelihood.item_model.starts
+    if starts == 1 or (starts is None and not _may_be_local(likelihood, first)):
         return
     rng, data = np.random.default_rng(seed), likelihood.data
     if len(data.y) > SAMPLE:
         sample = data.take(rng.choice(len(data.y), SAMPLE, replace=False))
-        likelihood = LogisticLikelihood(likelihood.items, likelihood.structure, sample)
+        likelihood = LogisticLikelihood(likelihood.item_model, likelihood.time_map, sample)
         first = _approach(likelihood, Ascent(), first, 0.01)
     known, tried = [first], 1
     while tried < (starts or STARTS * min(len(known), 3)):

@@ -47,7 +47,27 @@ class FormParameters(
 class SeparateCalibration(
     Model[FormParameters], kind="separate calibration", keys={"items": "items"}
 ):
-    """Growth as the difference of two scores, each from one sitting's responses alone."""
+    """Growth as the difference of two scores, each from one sitting's responses alone.
+
+    Each form is fitted to all its takers with mean 0, whatever their time or group, and
+    ``growth = E[theta | later responses] - E[theta | earlier responses]``.
+
+    Parameters
+    ----------
+    items : Rasch, M2PL or M3PL
+        The model of each form; ``M2PL()`` by default.
+
+    References
+    ----------
+    Kolen & Brennan (2014). Test Equating, Scaling, and Linking, 3rd ed., chapter 6. Springer.
+
+    Examples
+    --------
+    >>> import cdmirt as cm
+    >>> data = cm.JointCalibration().with_parameters([[1]] * 9, d=0).simulate(200).data
+    >>> cm.SeparateCalibration().fit(data).growth().shape
+    (200, 5)
+    """
 
     family = "continuous"
     longitudinal = True
@@ -78,7 +98,8 @@ class SeparateCalibration(
                 )
             fits.append(self.items.fit(_sittings(data, taken, Blueprint.of(q)), seed))
         forms = tuple(fit.model.values for fit in fits)
-        values = FormParameters(data.blueprint, tuple(takers), forms, data.forms is not None)
+        blueprint = replace(data.blueprint, groups=forms[0].blueprint.groups)
+        values = FormParameters(blueprint, tuple(takers), forms, data.forms is not None)
         return SeparateFit(
             replace(self, parameters=values),
             data,
@@ -88,7 +109,7 @@ class SeparateCalibration(
             tuple(fits),
         )
 
-    def moments(self, data: Responses) -> tuple[Floats, Floats]:
+    def cumulants(self, data: Responses) -> tuple[Floats, Floats]:
         """Log-likelihoods, and cumulants (3, persons, times, skills): NaN at a missed time."""
         values = self.values
         data = data.aligned_to(values.blueprint)
@@ -102,9 +123,8 @@ class SeparateCalibration(
                 foreign = ~np.isin(data.items, form.blueprint.items)
                 taken = left & ~data.observed[..., foreign].any(axis=2)
             if taken.any():
-                model = replace(self.items, parameters=form)
                 sittings = _sittings(data, taken, form.blueprint)
-                loglik[taken], cumulants[:, taken] = model.moments(sittings, form.mapping[0])
+                loglik[taken], cumulants[:, taken] = form.cumulants(sittings, form.loadings[0])
             left &= ~taken
         if left.any():
             person, time = np.argwhere(left)[0]
@@ -115,10 +135,10 @@ class SeparateCalibration(
         return loglik.sum(axis=1), cumulants
 
     def posterior(self, data: Responses) -> Posterior:
-        loglik, (mean, variance, _) = self.moments(data)
+        loglik, (mean, variance, _) = self.cumulants(data)
         return Posterior(loglik, mean, np.sqrt(variance))
 
-    def draw_skills(self, persons: int, rng: np.random.Generator) -> NDArray[Any]:
+    def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> NDArray[Any]:
         raise self._no_joint_model("simulate")
 
     def success(self, skills: NDArray[Any]) -> Floats:
@@ -179,7 +199,7 @@ class SeparateFit(
         raise self.model._no_joint_model("give standard errors or fit statistics")
 
     def _change(self, start: int, end: int, data: Responses) -> tuple[Floats, Floats, Floats]:
-        _, cumulants = self.model.moments(data)
+        _, cumulants = self.model.cumulants(data)
         signs = np.array([-1, 1, -1])[:, None, None]  # cumulants of a difference
         return self._from_cumulants(cumulants[:, :, end] + signs * cumulants[:, :, start])
 

@@ -7,26 +7,35 @@ as they are for each person, their remaining error has mean zero in any number o
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import roots_genlaguerre
 
-from cdmirt.kernels.logistic import Rule
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.model import Floats
 
 LANES = 32  # the vectorised loops take this many points at a time
 
 
-def for_search(dimensions: int) -> Rule:
+class QuadratureRule(NamedTuple):
+    """Points for integrating against N(0, I), in single precision."""
+
+    points: NDArray[np.float32]  # (dimensions, points)
+    log_weights: NDArray[np.float32]  # (points,) less the log of the normal kernel at the point
+    rotations: NDArray[np.float32]  # (rotations, dimensions, dimensions)
+
+
+def for_search(dimensions: int) -> QuadratureRule:
     """Few points: enough to find the maximum."""
     return _rule(dimensions, 32 if dimensions == 1 else max(64, 16 * dimensions), 4)
 
 
-def for_results(dimensions: int, guessing: bool) -> Rule:
-    """Enough for log-likelihoods and scores. Guessing skews posteriors, so it needs more."""
+def for_results(dimensions: int, skewed: bool) -> QuadratureRule:
+    """Enough for log-likelihoods and scores. Skewed posteriors need more."""
     points = {1: 64, 2: 128, 3: 256, 4: 256}.get(dimensions, 128 * dimensions)
-    return _rule(dimensions, points * (1 + guessing), 6 + guessing)
+    return _rule(dimensions, points * (1 + skewed), 6 + skewed)
 
 
 def for_population(dimensions: int) -> tuple[Floats, Floats]:
@@ -43,9 +52,9 @@ def _directions(dimensions: int, count: int, rng: np.random.Generator) -> Floats
         axes /= np.linalg.norm(axes, axis=1, keepdims=True)
         cosines = axes @ axes.T - np.eye(count)
         squares = cosines**2
-        push = (cosines * squares * (1 + squares)) @ axes
-        push -= axes * (push * axes).sum(axis=1, keepdims=True)
-        axes -= 0.6 * push / max(2, squares.sum(axis=1).max())
+        repulsion = (cosines * squares * (1 + squares)) @ axes
+        repulsion -= axes * (repulsion * axes).sum(axis=1, keepdims=True)
+        axes -= 0.6 * repulsion / max(2, squares.sum(axis=1).max())
         left, _, right = np.linalg.svd(axes, full_matrices=False)
         axes = left @ right
     return axes * np.sqrt(count / dimensions)
@@ -68,14 +77,14 @@ def _nodes(dimensions: int, points: int, spheres: int) -> tuple[Floats, Floats]:
 
 
 @cache
-def _rotations(dimensions: int) -> Floats:
+def _rotations(dimensions: int) -> NDArray[np.float32]:
     count = min(2048, 2**20 // dimensions**2)
     q, r = np.linalg.qr(np.random.default_rng(0).standard_normal((count, dimensions, dimensions)))
     return (q * np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None]).astype("f", order="C")
 
 
 @cache
-def _rule(dimensions: int, points: int, spheres: int) -> Rule:
+def _rule(dimensions: int, points: int, spheres: int) -> QuadratureRule:
     nodes, weights = _nodes(dimensions, points + -points % LANES, spheres)
     log_weights = np.log(weights) + 0.5 * (nodes**2).sum(axis=1)
-    return Rule(np.ascontiguousarray(nodes.T, "f"), log_weights.astype("f"), _rotations(dimensions))
+    return QuadratureRule(nodes.T.astype("f", "C"), log_weights.astype("f"), _rotations(dimensions))

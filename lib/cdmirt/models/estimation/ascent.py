@@ -23,7 +23,7 @@ class Point(NamedTuple):
     value: float
     gradient: Floats
     curvature: Floats  # positive semi-definite stand-in for minus the Hessian
-    loglik: float
+    loglik: float = 0.0  # the part of the value that is not prior
 
 
 class Ascent:
@@ -36,7 +36,7 @@ class Ascent:
     def run(
         self, objective: Callable[[Floats], Point], x: Floats, tolerance: float, limit: int
     ) -> tuple[Point, bool]:
-        """Climb until the gain still to come is under `tolerance`. Says whether it got there."""
+        """Ascend until the gain still to come is under `tolerance`. Says whether it got there."""
         here = objective(x)
         for _ in range(limit):
             step = self._direction(here)
