@@ -5,8 +5,12 @@ from .data.reader import read
 from .data.responses import Responses
 from .evaluate import compare
 from .evaluate.verdict import verdict
-from .models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
+from .models.classes.additive import ACDM, LLM, RRUM
+from .models.classes.dina import DINA, DINO
 from .models.classes.fohm import FOHM
+from .models.classes.gdina import GDINA, LCDM
+from .models.classes.itemwise import ItemwiseCDM
+from .models.components.states import Hierarchy
 from .models.irt.growth import JointCalibration, LinearGrowth
 from .models.irt.items import M2PL, M3PL, Rasch
 from .models.irt.prior import Prior
@@ -21,13 +25,16 @@ __all__ = [
     "DINO",
     "FOHM",
     "GDINA",
+    "LCDM",
     "LLM",
     "M2PL",
     "M3PL",
     "RRUM",
     "ConvergenceWarning",
     "DataUnavailable",
+    "Hierarchy",
     "InputError",
+    "ItemwiseCDM",
     "JointCalibration",
     "LinearGrowth",
     "Prior",

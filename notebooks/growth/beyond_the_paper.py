@@ -47,7 +47,7 @@ engine = {"seed": seed, "jobs": jobs, "cluster": cluster, "cache": cache_dir}
 
 calibration = SpatialCalibration.load()
 one, four = OneSkill(persons, items), FourSkills(calibration, persons)
-fohm, separate = cm.FOHM(method="em"), cm.SeparateCalibration(cm.M2PL())
+fohm, separate = cm.FOHM(method="em", forgetting=False), cm.SeparateCalibration(cm.M2PL())
 truths = pd.DataFrame({"truth": ["binary", "continuous"]})
 
 
@@ -67,7 +67,7 @@ def simulate(condition, rng):
 
 # %%
 def em_and_gibbs(condition, sample, rng):
-    sampler = cm.FOHM(draws=gibbs_draws)
+    sampler = cm.FOHM(draws=gibbs_draws, forgetting=False)
     em, gibbs = (model.fit(sample.data, seed=rng) for model in (fohm, sampler))
     same = (em.growth()["growth"] == gibbs.growth()["growth"]).mean()
     r_em, r_gibbs = (growth_recovery(fit, sample.skills)["paper"] for fit in (em, gibbs))
@@ -101,7 +101,7 @@ say(f"""
 # An FOHM with LLM items is binary but compensatory, which separates the two assumptions.
 
 # %%
-models = [fohm, cm.FOHM(cm.LLM(), method="em"), separate]
+models = [fohm, cm.FOHM(cm.LLM(), method="em", forgetting=False), separate]
 study = contest(both, simulate, models, replications=replications, **engine)
 
 scorings = {"paper": "as published", "graded": "both graded", "yes_no": "both yes or no"}

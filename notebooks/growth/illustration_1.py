@@ -64,7 +64,7 @@ engine = {"seed": seed, "jobs": jobs, "cluster": cluster, "cache": cache_dir}
 
 # %%
 world = OneSkill(persons, items, growth_sd=growth_sd, difficulty_sd=difficulty_sd)
-fohm, separate = cm.FOHM(method="em"), cm.SeparateCalibration(cm.Rasch())
+fohm, separate = cm.FOHM(method="em", forgetting=False), cm.SeparateCalibration(cm.Rasch())
 models = [fohm, separate, cm.JointCalibration(cm.Rasch())]
 right = {"binary": "FOHM", "continuous": "Separate Rasch"}
 truths = pd.DataFrame({"truth": list(right)})

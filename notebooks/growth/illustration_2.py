@@ -69,7 +69,11 @@ say(f"""
 
 # %%
 world = FourSkills(calibration, persons, first_form, growth_mean, transition_steps)
-models = [cm.FOHM(method="em"), cm.SeparateCalibration(cm.M2PL()), cm.JointCalibration(cm.M2PL())]
+models = [
+    cm.FOHM(method="em", forgetting=False),
+    cm.SeparateCalibration(cm.M2PL()),
+    cm.JointCalibration(cm.M2PL()),
+]
 right = {"binary": "FOHM", "continuous": "Separate M2PL"}
 
 

@@ -84,7 +84,11 @@ say("> " + cm.JointCalibration(cm.M2PL()).fit(sample.data).notes[0])
 # Q1 is run again, on new samples, to stand beside the others.
 
 # %%
-models = [cm.FOHM(method="em"), cm.SeparateCalibration(cm.M2PL()), cm.JointCalibration(cm.M2PL())]
+models = [
+    cm.FOHM(method="em", forgetting=False),
+    cm.SeparateCalibration(cm.M2PL()),
+    cm.JointCalibration(cm.M2PL()),
+]
 right = {"binary": "FOHM", "continuous": "Separate M2PL"}
 design = pd.DataFrame([{"truth": truth, "Q": name} for truth in right for name in matrices])
 

@@ -65,7 +65,7 @@ say(f"""
 
 # %%
 ends = data.at_times([1, 5])
-fohm = cm.FOHM(draws=draws).fit(data, seed=seed)
+fohm = cm.FOHM(draws=draws, forgetting=False).fit(data, seed=seed)
 joint = cm.JointCalibration(cm.M2PL()).fit(ends)
 linear = cm.LinearGrowth(cm.M2PL()).fit(data)
 fits = {fit.model.name: fit for fit in (fohm, joint, linear)}
@@ -248,7 +248,7 @@ pd.DataFrame(
 
 # %% tags=["solution"]
 # Solution
-em = cm.FOHM(method="em").fit(data, seed=seed)
+em = cm.FOHM(method="em", forgetting=False).fit(data, seed=seed)
 gains = em.growth().groupby("skill", sort=False)["growth"].sum().astype(int)
 say(f"""
     EM finds {gains.tolist()} gains, and Gibbs sampling {counts.loc["FOHM", "positive"].tolist()}.

@@ -134,7 +134,7 @@ slider(crossing, cut=(-2.0, 2.5, 0.1), gain=(0.1, 2.0, 0.1))
 
 # %%
 data = cm.datasets.spatial_rotation()
-switch = cm.FOHM(method="em").fit(data, seed=seed)
+switch = cm.FOHM(method="em", forgetting=False).fit(data, seed=seed)
 slope = cm.LinearGrowth(cm.M2PL()).fit(data, seed=seed)
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.4))

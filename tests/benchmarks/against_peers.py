@@ -112,7 +112,7 @@ def our_times(sets):
         spatial = cm.datasets.spatial_rotation()
     except cm.DataUnavailable:
         return
-    seconds, fit = timed(lambda: cm.FOHM().fit(spatial))
+    seconds, fit = timed(lambda: cm.FOHM(forgetting=False).fit(spatial))
     ess = fit.diagnostics.drop("transition", level="term")["ess"].median()
     yield "FOHM, 1,000 effective draws", 100, 1000 * seconds / ess, None, None
 

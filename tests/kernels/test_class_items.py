@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
 from scipy.special import expit, logit
 
-from cdmirt.kernels.class_items import BOUND, IDENTITY, LOG, LOGIT, SATURATED, maximise
+from cdmirt.kernels.class_items import BOUND, IDENTITY, LOG, LOGIT, additive_step, saturated_step
 
+SATURATED = None
 LINKS = {LOGIT: (logit, expit), LOG: (np.log, np.exp)}
 
 
@@ -27,11 +28,13 @@ def test_no_feasible_point_is_better(link, bits, monotone, extreme, seed):
     persons = 10 ** rng.uniform(-2, 3, size)
     share = expit(rng.normal(size=size) + (patterns - 0.5) @ rng.normal(1, 1, bits))
     right = persons * (share.round() if extreme else share)
-    counts = np.concatenate([persons - right, right, np.ones(8)])
-    theta = np.full(len(counts), 0.5)
+    item = np.concatenate([persons - right, right]), np.array([0]), np.array([bits])
+    p = np.full(size, 0.5)
     for _ in range(3):
-        theta = maximise(counts, theta, np.array([0, size]), link, monotone, 8)
-    p = theta[size : 2 * size]
+        if link is SATURATED:
+            saturated_step(*item, monotone, p)
+        else:
+            additive_step(*item, link, monotone, p)
 
     forth, back = LINKS.get(link, (np.asarray, np.asarray))
     design = np.eye(size) if link == SATURATED else np.column_stack([np.ones(size), patterns])

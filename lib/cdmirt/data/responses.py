@@ -204,6 +204,23 @@ class Responses:
         """(persons, times, items): where there is a response."""
         return self.y != MISSING
 
+    @property
+    def n_answering(self) -> int:
+        """The number of persons with a response."""
+        return int(self.observed.any(axis=(1, 2)).sum())
+
+    @property
+    def n_sittings(self) -> int:
+        """The number of persons and times with a response."""
+        return int(self.observed.any(axis=2).sum())
+
+    @property
+    def members(self) -> list[NDArray[np.intp]]:
+        """For each group, the positions of its persons."""
+        if self.group is None:
+            return [np.arange(len(self.y))]
+        return [np.flatnonzero(self.group == g) for g in range(len(self.blueprint.groups))]
+
     def at_times(self, labels: Iterable[Hashable]) -> Responses:
         """The occasions with these labels, in their order in time."""
         kept = sorted({self.blueprint.time_index(label) for label in labels})
@@ -307,6 +324,21 @@ def _whole_numbers(
     if not whole or (array.size and (array.min() < least or array.max() > most)):
         raise InputError(f"`{name}` must be an array of integers from {least} to {most}.")
     return array
+
+
+def constant_items(data: Responses) -> list[str]:
+    """Sentences on the items whose answers do not vary."""
+    right, wrong = (data.y == 1).any(axis=(0, 1)), (data.y == 0).any(axis=(0, 1))
+    kinds = {
+        "Everyone answered {} rightly": right & ~wrong,
+        "Everyone answered {} wrongly": wrong & ~right,
+        "Nobody answered {}": ~right & ~wrong,
+    }
+    return [
+        f"{who.format(listing(np.array(data.items)[found]))}, which says nothing about the skills."
+        for who, found in kinds.items()
+        if found.any()
+    ]
 
 
 def check_responses(data: object) -> Responses:

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.comparison import Attempt, attempt, one_skill, one_skill_name
-from cdmirt.models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
+from cdmirt.models.classes.additive import ACDM, LLM, RRUM
+from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.fohm import FOHM
+from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.model import Model

@@ -16,8 +16,10 @@ from scipy.special import ndtr
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
 from cdmirt.evaluate.names import distinct
-from cdmirt.models.classes.family import ACDM, DINA, DINO, GDINA, LLM, RRUM
+from cdmirt.models.classes.additive import ACDM, LLM, RRUM
+from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.fohm import FOHM
+from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.model import Floats, Model

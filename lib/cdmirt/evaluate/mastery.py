@@ -9,7 +9,7 @@ import pandas as pd
 from cdmirt.data.errors import InputError
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.classes.fit import ClassFit
-from cdmirt.models.classes.layout import pattern_numbers, patterns
+from cdmirt.models.components.states import pattern_numbers, patterns
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
@@ -22,10 +22,10 @@ def classification_accuracy(fit: Fit[Any], method: str = "MAP") -> pd.DataFrame:
     Tidy: (time,) skill, accuracy. The last row, "whole pattern", is for all skills at once.
     """
     fit = _binary(fit, "Classification accuracy", " For thetas, see `fit.reliability()`.")
-    data, chance = fit.data, fit.posterior.mean
+    data, chance, states = fit.data, fit.posterior.mean, fit.model.assembly.states
     mastery = fit.classify(method)["mastery"].to_numpy().reshape(chance.shape)
     whole = [
-        np.take_along_axis(posterior, pattern_numbers(mastery[rows])[..., None], axis=2)
+        np.take_along_axis(posterior, states.find(mastery[rows])[..., None], axis=2)
         for rows, posterior in _posteriors(fit)
     ]
     right = np.concatenate([np.where(mastery, chance, 1 - chance), np.concatenate(whole)], axis=2)
@@ -51,9 +51,10 @@ def suggest_q(fit: Fit[Any], threshold: float = 0.95) -> pd.DataFrame:
     if not 0 < threshold <= 1:
         raise InputError(f"`threshold` is a share of variance, such as 0.95, not {threshold!r}.")
     counts = np.zeros((2, 2**skills, len(data.items)))  # expected responses, and right answers
+    possible = pattern_numbers(fit.patterns.to_numpy())
     for rows, posterior in _posteriors(fit):
         y = data.y[rows].reshape(-1, len(data.items))
-        counts += posterior.reshape(len(y), -1).T @ np.array([y >= 0, y == 1], float)
+        counts[:, possible] += posterior.reshape(len(y), -1).T @ np.array([y >= 0, y == 1], float)
     seen, right = counts
     total = seen.sum(axis=0).clip(1)
     surplus = right - seen * right.sum(axis=0) / total

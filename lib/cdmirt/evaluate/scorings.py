@@ -29,10 +29,9 @@ def growth_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = Non
     estimates), each beside its true value.
     """
     true = skills[:, -1].astype(float) - skills[:, 0]
-    table = fit.growth()
-    estimate = table["growth"].to_numpy(float).reshape(true.shape)
+    estimate = fit.growth()["growth"].to_numpy(float).reshape(true.shape)
     if fit.model.family == "binary":
-        graded, gained = table["p_growth"].to_numpy().reshape(true.shape), estimate
+        graded, gained = fit.posterior.mean[:, -1] - fit.posterior.mean[:, 0], estimate.clip(0)
     elif masters is None:
         graded, gained = estimate, np.full(true.shape, np.nan)
     else:

@@ -1,8 +1,8 @@
-"""The M step of a latent-class model: the best probabilities for given expected counts.
+"""The M steps of items on binary skills: the best chances of success for expected counts.
 
-An item on m skills has 2^m groups, numbered by their bits. A saturated item takes each group's
-share of right answers, pooled by isotonic regression if it must be monotone. An additive item has
-link(p) = intercept + effects @ bits. The layout of the vectors is that of `kernels.classes`.
+An item on m skills has 2^m reduced patterns, numbered by their bits. A saturated item takes each
+one's share of right answers, pooled by isotonic regression if it must be monotone. An additive item
+has link(p) = intercept + effects @ bits. Counts are laid out as in `kernels.runs`.
 """
 
 from typing import Any
@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.kernels.jit import kernel
+from cdmirt.kernels.multinomials import smoothed
 
 Array = NDArray[Any]
 
 BOUND = 1e-4  # success probabilities stay this far from 0 and 1
-SATURATED, IDENTITY, LOGIT, LOG = range(4)
+IDENTITY, LOGIT, LOG = range(3)
 
 
 @kernel
@@ -92,7 +93,7 @@ def _link(p: float, link: int) -> float:
 
 @kernel
 def _vertex(v: int, g: int, bits: int) -> int:
-    """Vertex v at group g. The vertices are 0, 1, each bit, and each bit's complement."""
+    """Vertex v at pattern g. The vertices are 0, 1, each bit, and each bit's complement."""
     if v < 2:
         return v
     return g >> (v - 2) & 1 if v < bits + 2 else ~g >> (v - 2 - bits) & 1
@@ -180,94 +181,51 @@ def _additive(wrong: Array, right: Array, bits: int, link: int, monotone: bool, 
 
 
 @kernel
-def maximise(
-    counts: Array, theta: Array, first: Array, link: int, monotone: bool, width: int
-) -> Array:
-    """The next `theta`. Item j has the groups from first[j] to first[j + 1]."""
-    groups = first[-1]
-    out, seen = np.empty(len(theta)), np.empty(len(theta))
-    for k in range(len(theta)):
-        # Without data an estimate stays where it is, and none that is possible underflows to 0.
-        seen[k] = counts[k] + 1e-9 * theta[k] + (1e-25 if theta[k] > 0 else 0.0)
-    for j in range(len(first) - 1):
-        begin, end = first[j], first[j + 1]
-        bits, ordered = 0, True
-        while 1 << bits < end - begin:
-            bits += 1
-        additive = link != SATURATED and bits > 1
-        for g in range(begin, end):
-            right = seen[groups + g]
-            out[groups + g] = theta[groups + g] if additive else right / (seen[g] + right)
-            for bit in range(bits):
-                ordered &= out[groups + begin + ((g - begin) & ~(1 << bit))] <= out[groups + g]
-        if additive or (monotone and not ordered):
-            shifted = slice(groups + begin, groups + end)
-            if additive:
-                _additive(seen[begin:end], seen[shifted], bits, link, monotone, out[shifted])
-            else:
-                _isotonic(seen[begin:end], seen[shifted], bits, out[shifted])
-    for g in range(groups):
-        out[groups + g] = min(max(out[groups + g], BOUND), 1 - BOUND)
-        out[g] = 1 - out[groups + g]
-    for row in range(2 * groups, len(theta), width):
-        mass = 1e-300
-        for k in range(row, row + width):
-            mass += seen[k]
-        for k in range(row, row + width):
-            out[k] = seen[k] / mass
-    return out
+def _smoothed_counts(counts: Array, success: Array) -> Any:
+    wrong, right = np.empty(len(success)), np.empty(len(success))
+    for g in range(len(success)):
+        wrong[g] = smoothed(counts[g], 1 - success[g])
+        right[g] = smoothed(counts[len(success) + g], success[g])
+    return wrong, right
 
 
-@kernel(fastmath=True)
-def quasi_newton(
-    theta: Array, em: Array, counts: Array, groups: int, width: int, memory: Array, known: int
-) -> Any:
-    """An L-BFGS direction from `theta`, with the EM step to `em` in the place of the gradient.
+@kernel(forceinline=True)
+def _saturated(wrong: Array, right: Array, bits: int, monotone: bool, p: Array) -> None:
+    ordered = True
+    for g in range(len(p)):
+        p[g] = right[g] / (wrong[g] + right[g])
+        for bit in range(bits):
+            ordered &= p[g & ~(1 << bit)] <= p[g]
+    if monotone and not ordered:
+        _isotonic(wrong, right, bits, p)
 
-    It works on square roots of probabilities, where the complete-data information is the size of
-    each distribution's sample, and where a probability of 0 is an ordinary optimum. `memory`
-    (2, depth, parameters) is a ring of past roots and EM steps, of which `known` were stored.
 
-    Returns the roots, the direction, the sample sizes, and about what the EM step would gain.
-    """
-    n, depth = len(theta), memory.shape[1]
-    roots, steps = memory[0], memory[1]
-    size, direction, work = np.empty(n), np.empty(n), np.zeros((2, depth))
-    for g in range(groups):
-        size[g] = size[groups + g] = counts[g] + counts[groups + g]
-    for row in range(2 * groups, n, width):
-        mass = 0.0
-        for k in range(row, row + width):
-            mass += counts[k]
-        for k in range(row, row + width):
-            size[k] = mass
-    now, promised, scale = known % depth, 0.0, 0.0
-    for k in range(n):
-        roots[now, k] = np.sqrt(theta[k])
-        direction[k] = steps[now, k] = np.sqrt(em[k]) - roots[now, k]
-        promised += 2 * size[k] * direction[k] ** 2
-    pairs = min(known, depth - 1)
-    for age in range(pairs):
-        new, old = (known - age) % depth, (known - age - 1) % depth
-        curve, along, change = 0.0, 0.0, 0.0
-        for k in range(n):
-            s, y = roots[new, k] - roots[old, k], steps[old, k] - steps[new, k]
-            curve += size[k] * s * y
-            along += size[k] * s * direction[k]
-            change += size[k] * y * y
-        if curve > 1e-30:
-            work[0, age], work[1, age] = 1 / curve, along / curve
-            scale = scale if scale > 0 else curve / change
-            for k in range(n):
-                direction[k] -= work[1, age] * (steps[old, k] - steps[new, k])
-    for k in range(n):
-        direction[k] *= scale if scale > 0 else 1.0
-    for age in range(pairs - 1, -1, -1):
-        new, old = (known - age) % depth, (known - age - 1) % depth
-        along = 0.0
-        for k in range(n):
-            along += size[k] * (steps[old, k] - steps[new, k]) * direction[k]
-        weight = work[1, age] - work[0, age] * along
-        for k in range(n):
-            direction[k] += weight * (roots[new, k] - roots[old, k])
-    return roots[now], direction, size, promised
+@kernel(forceinline=True)
+def _keep_inside(p: Array) -> None:
+    for g in range(len(p)):
+        p[g] = min(max(p[g], BOUND), 1 - BOUND)
+
+
+@kernel
+def saturated_step(counts: Array, first: Array, bits: Array, monotone: bool, p: Array) -> None:
+    """Update `p` for the items whose 2^bits reduced patterns begin at `first`."""
+    wrong, right = _smoothed_counts(counts, p)
+    for j in range(len(first)):
+        own = slice(first[j], first[j] + (1 << bits[j]))
+        _saturated(wrong[own], right[own], bits[j], monotone, p[own])
+    _keep_inside(p)
+
+
+@kernel
+def additive_step(
+    counts: Array, first: Array, bits: Array, link: int, monotone: bool, p: Array
+) -> None:
+    """As `saturated_step`, which an additive item on one skill is."""
+    wrong, right = _smoothed_counts(counts, p)
+    for j in range(len(first)):
+        own = slice(first[j], first[j] + (1 << bits[j]))
+        if bits[j] == 1:
+            _saturated(wrong[own], right[own], 1, monotone, p[own])
+        else:
+            _additive(wrong[own], right[own], bits[j], link, monotone, p[own])
+    _keep_inside(p)

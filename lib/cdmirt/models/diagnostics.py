@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,35 +10,40 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import MISSING
-from cdmirt.inference import information, margins
+from cdmirt.data.responses import MISSING, Responses
+from cdmirt.inference import margins
 from cdmirt.inference.item_fit import item_fit as score_groups
 from cdmirt.inference.m2 import M2, Untestable
 from cdmirt.inference.m2 import m2 as limited_information
 from cdmirt.inference.reliability import empirical_reliability
 from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.model import Floats, Posterior
 
-if TYPE_CHECKING:
-    from cdmirt.models.result import Fit, Likelihood
-
-MAX_PARAMETERS = 4000
 MAX_CELLS = 4000  # times by items, for statistics of their pairs
 
 
-@serial_blas()
-def standard_errors(fit: Fit[Any]) -> pd.DataFrame:
-    if getattr(fit, "draws", None):  # a posterior mean is no maximum: the draws give its spread
-        drawn = fit.diagnostics  # type: ignore[attr-defined]
-        return pd.DataFrame({"estimate": drawn["mean"], "se": drawn["sd"], "boundary": False})
-    likelihood = _likelihood(fit)
-    errors = information.standard_errors(
-        likelihood.information(),
-        lambda x: likelihood.reported(x).to_numpy(),
-        likelihood.estimates,
-        likelihood.on_boundary,
-    )
-    table = likelihood.reported(likelihood.estimates).to_frame("estimate")
-    return table.assign(se=errors.se, boundary=errors.boundary)
+class Likelihood(Protocol):
+    """A fit as a function of its vector of free parameters: all that inference needs."""
+
+    @property
+    def estimates(self) -> Floats:
+        """(parameters,)"""
+
+    @property
+    def on_boundary(self) -> NDArray[np.bool_]:
+        """(parameters,): held at a bound or by an active constraint."""
+
+    def information(self) -> Floats:
+        """Minus the Hessian of what the fit maximised. Entries on a boundary are not read."""
+
+    def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:
+        """A group as a mixture: success probabilities (nodes, times * items), and weights."""
+
+    def means(self, x: Floats) -> Floats:
+        """(groups, times, skills): the mean of theta, or the share of masters."""
+
+    def reported(self, x: Floats) -> pd.Series:
+        """The customary parameters, indexed by (term, parameter), such as ("item3", "slip")."""
 
 
 def with_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
@@ -50,57 +55,54 @@ def with_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
 
 
 @serial_blas()
-def m2(fit: Fit[Any]) -> M2:
-    y, likelihood = _cells(fit), _likelihood(fit)
+def m2(data: Responses, likelihood: Likelihood, identified: int) -> M2:
+    _check_one_group(data)
     try:
-        return limited_information(y, likelihood.nodes, likelihood.estimates, fit.n_identified)
+        return limited_information(_cells(data), likelihood.nodes, likelihood.estimates, identified)
     except Untestable as reason:
         raise InputError(str(reason)) from None
 
 
 @serial_blas()
-def item_fit(fit: Fit[Any], adjust: str) -> pd.DataFrame:
-    likelihood = _likelihood(fit)
-    table = score_groups(fit.data.y, likelihood.nodes, likelihood.estimates)
-    return _adjusted(table.set_axis(pd.Index(fit.data.items, name="item")), adjust)
+def item_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
+    _check_one_group(data)
+    table = score_groups(data.y, likelihood.nodes, likelihood.estimates)
+    return _adjusted(table.set_axis(pd.Index(data.items, name="item")), adjust)
 
 
 @serial_blas()
-def pair_fit(fit: Fit[Any], adjust: str) -> pd.DataFrame:
-    table = margins.pair_fit(_cells(fit), *fit.likelihood.nodes(fit.likelihood.estimates))
+def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
+    _check_one_group(data)
+    table = margins.pair_fit(_cells(data), *likelihood.nodes(likelihood.estimates))
     names = {}
     for number, side in enumerate(("first", "second"), 1):
-        time, item = np.divmod(table.pop(side).to_numpy(), len(fit.data.items))
-        if fit.model.longitudinal:
-            names[f"time_{number}"] = pd.Index(fit.data.times)[time]
-        names[f"item_{number}"] = pd.Index(fit.data.items)[item]
+        time, item = np.divmod(table.pop(side).to_numpy(), len(data.items))
+        if len(data.times) > 1:
+            names[f"time_{number}"] = pd.Index(data.times)[time]
+        names[f"item_{number}"] = pd.Index(data.items)[item]
     return _adjusted(pd.DataFrame(names).join(table), adjust)
 
 
-def reliability(fit: Fit[Any]) -> pd.DataFrame:
-    _, mean, sd = fit.posterior
-    present = np.asarray(fit.data.observed.any(axis=2))
+def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
+    _, mean, sd = posterior
+    present = np.asarray(data.observed.any(axis=2))
     rows = [
         (time, skill, empirical_reliability(mean[sat, t, k], sd[sat, t, k]))
-        for t, (time, sat) in enumerate(zip(fit.data.times, present.T, strict=True))
-        for k, skill in enumerate(fit.data.skills)
+        for t, (time, sat) in enumerate(zip(data.times, present.T, strict=True))
+        for k, skill in enumerate(data.skills)
     ]
     table = pd.DataFrame(rows, columns=["time", "skill", "reliability"])
-    return table if fit.model.longitudinal else table.drop(columns="time")
+    return table if len(data.times) > 1 else table.drop(columns="time")
 
 
-def _likelihood(fit: Fit[Any]) -> Likelihood:
-    if fit.n_identified > MAX_PARAMETERS:
-        raise InputError(
-            f"Standard errors and fit statistics take at most {MAX_PARAMETERS:,} parameters; "
-            f"this {fit.model.name} has {fit.n_identified:,}."
-        )
-    return fit.likelihood
+def _check_one_group(data: Responses) -> None:
+    if data.group is not None:
+        raise InputError("Fit statistics take one group.")
 
 
-def _cells(fit: Fit[Any]) -> NDArray[Any]:
+def _cells(data: Responses) -> NDArray[Any]:
     """(persons, cells), without the items that everyone answered alike, which can test nothing."""
-    y = fit.data.y
+    y = data.y
     if y[0].size > MAX_CELLS:
         raise InputError(
             f"Statistics of item pairs take at most {MAX_CELLS:,} items times occasions; "

@@ -7,6 +7,8 @@ docstring lists the old fields, which never change. `tests/released` has a file 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from cdmirt.models.records import Record
 
 
@@ -22,6 +24,10 @@ def upgrade(old: Any) -> Any:
 def _renamed(old: Record, kind: str, **new_keys: str) -> Record:
     """The same values, upgraded, under a new kind and with some keys changed (old="new")."""
     return Record(kind, {new_keys.get(key, key): upgrade(v) for key, v in old.values.items()})
+
+
+def _with(record: Record, **values: Any) -> Record:
+    return Record(record.kind, record.values | values)
 
 
 # Data, and what all fits share
@@ -59,7 +65,7 @@ def _cdm(old: Record) -> Record:
 
     The distribution of patterns was always saturated.
     """
-    return _renamed(old, _CDMS[old.kind])
+    return _with(_renamed(old, _CDMS[old.kind]), structure="saturated")
 
 
 def _fohm(old: Record) -> Record:
@@ -67,7 +73,7 @@ def _fohm(old: Record) -> Record:
 
     No skill could be lost, and one transition matrix served all steps.
     """
-    return _renamed(old, "FOHM")
+    return _with(_renamed(old, "FOHM"), forgetting=False, transitions="whole")
 
 
 def _class_parameters(old: Record) -> Record:
@@ -78,7 +84,29 @@ def _class_parameters(old: Record) -> Record:
     `transition` is (from, to), or (0, 0) for one time. `sample` is empty, or has Gibbs draws of
     those three, each with a leading axis.
     """
-    return _renamed(old, "class parameters")
+    new = _renamed(old, "class parameters", initial="distribution", transition="transitions")
+    arrays = _by_group(old.values)
+    sample = old.values["sample"] and _by_group(old.values["sample"])
+    return _with(
+        new, distribution=arrays["initial"], transitions=arrays["transition"], sample=sample
+    )
+
+
+def _by_group(old: dict[str, Any]) -> dict[str, Any]:
+    """With an axis for the one group, and the matrix as one step's possible moves."""
+    moves = _without_loss(old["transition"])[..., None, None, :]
+    transition = moves if moves.size else moves[..., :0, :]
+    return {
+        "success": old["success"],
+        "initial": old["initial"][..., None, :],
+        "transition": transition,
+    }
+
+
+def _without_loss(transition: Any) -> Any:
+    """(..., from, to) as (..., the moves that lose no skill)."""
+    numbers = np.arange(transition.shape[-1])
+    return transition[..., numbers[:, None] & numbers == numbers[:, None]]
 
 
 def _fohm_fit(old: Record) -> Record:
@@ -87,7 +115,13 @@ def _fohm_fit(old: Record) -> Record:
     draws: slip, guess, initial and transition, each (chains, draws, ...).
     mixing: rhat and ess, over slips, guesses, initial probabilities, then free transitions.
     """
-    return _fit(old, "FOHM fit")
+    new, draws = _fit(old, "FOHM fit"), old.values["draws"]
+    if not draws:
+        return new
+    moves = _without_loss(draws["transition"])[..., :-1]
+    free = np.concatenate([draws["slip"], draws["guess"], draws["initial"], moves], axis=2)
+    moments = {"mean": free.mean(axis=(0, 1)), "sd": free.std(axis=(0, 1), ddof=1)}
+    return _with(new, mixing=moments | old.values["mixing"])
 
 
 # Continuous skills

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,8 @@ from cdmirt.data.responses import MISSING, Blueprint, Responses, check_responses
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.records import Stored
 
-if TYPE_CHECKING:
-    from cdmirt.models.result import Fit
-
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
@@ -60,6 +58,17 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
         return type(self).__name__
 
     @property
+    def choices(self) -> dict[str, str]:
+        """The settings that shape the latent structure, by heading, once they are decided."""
+        return {}
+
+    @property
+    def description(self) -> str:
+        """The name in full."""
+        choices = [f"{choice} {heading.lower()}" for heading, choice in self.choices.items()]
+        return ", ".join([self.name, *choices])
+
+    @property
     def values(self) -> V:
         """The parameter values, or an error that says how to get some."""
         if self.parameters is None:
@@ -75,16 +84,16 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
         return self.values.blueprint
 
     @abstractmethod
-    def fit(self, data: Responses, seed: Seed = 0) -> Fit:
-        """Estimate the parameters."""
+    def fit(self, data: Responses, seed: Seed = 0) -> Any:
+        """Estimate the parameters, and return a `Fit`."""
 
     @abstractmethod
     def posterior(self, data: Responses) -> Posterior:
         """Score persons under the parameter values."""
 
     @abstractmethod
-    def draw_skills(self, persons: int, rng: np.random.Generator) -> NDArray[Any]:
-        """Skills from the latent structure: (persons, times, skills)."""
+    def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> NDArray[Any]:
+        """One group's skills from the latent structure: (persons, times, skills)."""
 
     @abstractmethod
     def success(self, skills: NDArray[Any]) -> Floats:
@@ -120,10 +129,13 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
             raise InputError("A design is a whole number of persons, or Responses to imitate.")
         else:
             y = np.zeros((design, len(blueprint.times), len(blueprint.items)), np.int8)
-            design = Responses(y, blueprint, np.arange(1, design + 1))
+            group = np.arange(design) % len(blueprint.groups) if blueprint.groups[1:] else None
+            design = Responses(y, blueprint, np.arange(1, design + 1), group=group)
         persons, times, _ = design.y.shape
         if skills is None:
-            skills = self.draw_skills(persons, rng)
+            members = design.members
+            drawn = [self.draw_skills(len(rows), rng, g) for g, rows in enumerate(members)]
+            skills = np.concatenate(drawn)[np.concatenate(members).argsort()]
         skills = np.reshape(skills, (persons, times, len(blueprint.skills)))
         y = np.empty_like(design.y)
         for rows in chunks(persons, 16384):

@@ -161,10 +161,13 @@ def kinds(base: type[T]) -> dict[str, type[T]]:
 
 def class_of_kind(base: type[T], kind: str, argument: str = "kind") -> type[T]:
     """The subclass of `base` with this kind, or an `InputError` that lists those for `argument`."""
-    known = kinds(base)
-    if not isinstance(kind, str) or kind not in known:
-        raise InputError(f"`{argument}` must be one of {listing(map(repr, known))}; got {kind!r}.")
-    return known[kind]
+    if str(kind) not in _CLASSES:
+        _import_models()
+    found = _CLASSES.get(str(kind), object)
+    if not issubclass(found, base):
+        known = listing(map(repr, kinds(base)))
+        raise InputError(f"`{argument}` must be one of {known}; got {kind!r}.")
+    return found
 
 
 def schemas() -> dict[str, Schema]:

@@ -4,50 +4,34 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Responses, check_responses
+from cdmirt.data.responses import Responses, check_responses, constant_items
+from cdmirt.inference.information import Errors, standard_errors
 from cdmirt.inference.m2 import M2
+from cdmirt.kernels.threads import serial_blas
 from cdmirt.models import diagnostics
+from cdmirt.models.diagnostics import Likelihood
 from cdmirt.models.model import Floats, Model, Posterior
 from cdmirt.models.records import Stored, write
 from cdmirt.models.summary import Summary
 
 M = TypeVar("M", bound=Model, covariant=True)
 
+MAX_PARAMETERS = 4000  # for standard errors and fit statistics
+
 
 class ConvergenceWarning(UserWarning):
     """An estimator stopped before it converged."""
-
-
-class Likelihood(Protocol):
-    """A fit as a function of its vector of free parameters: all that inference needs."""
-
-    @property
-    def estimates(self) -> Floats:
-        """(parameters,)"""
-
-    @property
-    def on_boundary(self) -> NDArray[np.bool_]:
-        """(parameters,): held at a bound or by an active constraint."""
-
-    def information(self) -> Floats:
-        """Minus the Hessian of what the fit maximised. Entries on a boundary are not read."""
-
-    def nodes(self, x: Floats) -> tuple[Floats, Floats]:
-        """The model as a mixture: success probabilities (nodes, times * items), and weights."""
-
-    def reported(self, x: Floats) -> pd.Series:
-        """The customary parameters, indexed by (term, parameter), such as ("item3", "slip")."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,10 +102,10 @@ class Fit(
         """Whether `llf` is a maximum over persons, which AIC, BIC and Vuong's test assume."""
         return True
 
-    @cached_property
+    @property
     def nobs(self) -> int:
         """The number of persons with a response."""
-        return int(self.data.observed.any(axis=(1, 2)).sum())
+        return self.data.n_answering
 
     @property
     def aic(self) -> float:
@@ -134,7 +118,8 @@ class Fit(
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What to know before trusting the estimates."""
-        return (*([] if self.converged else [self._unconverged()]), *self._cautions())
+        unconverged = [] if self.converged else [self._unconverged()]
+        return (*unconverged, *self._cautions(), *constant_items(self.data))
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -176,7 +161,52 @@ class Fit(
 
     @cached_property
     def _standard_errors(self) -> pd.DataFrame:
-        return diagnostics.standard_errors(self)
+        return self._estimates()
+
+    def _estimates(self) -> pd.DataFrame:
+        reported = self._checked_likelihood.reported
+        errors = self._errors(lambda x: reported(x).to_numpy())
+        table = reported(self.likelihood.estimates).to_frame("estimate")
+        return table.assign(se=errors.se, boundary=errors.boundary)
+
+    def by_group(self) -> pd.DataFrame:
+        """The mean of theta, or the share of masters. Tidy: group, (time,) skill, mean, se.
+
+        A mean that sets the scale has no standard error.
+        """
+        blueprint, (mean, se) = self.model.blueprint, self._means
+        levels = {"group": blueprint.groups, "time": blueprint.times, "skill": blueprint.skills}
+        index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
+        table = pd.DataFrame({"mean": mean.ravel(), "se": se.ravel()}, index).reset_index()
+        return table if self.model.longitudinal else table.drop(columns="time")
+
+    @cached_property
+    def _means(self) -> tuple[Floats, Floats]:
+        return self._with_errors(self._checked_likelihood.means)
+
+    def _with_errors(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """An array that depends on the free parameters, and its errors by the delta method."""
+        estimate = function(self._checked_likelihood.estimates)
+        return estimate, self._errors(lambda x: function(x).ravel()).se.reshape(estimate.shape)
+
+    @serial_blas()
+    def _errors(self, function: Callable[[Floats], Floats]) -> Errors:
+        at = self.likelihood
+        return standard_errors(self.information, function, at.estimates, at.on_boundary)
+
+    @cached_property
+    def information(self) -> Floats:
+        """The observed information, over the free parameters of `likelihood`."""
+        return self._checked_likelihood.information()
+
+    @property
+    def _checked_likelihood(self) -> Likelihood:
+        if self.n_identified > MAX_PARAMETERS:
+            raise InputError(
+                f"Standard errors and fit statistics take at most {MAX_PARAMETERS:,} parameters; "
+                f"this {self.model.name} has {self.n_identified:,}."
+            )
+        return self.likelihood
 
     def m2(self) -> M2:
         """The M2 test of absolute fit, with RMSEA, its 90% interval and SRMSR."""
@@ -184,25 +214,25 @@ class Fit(
 
     @cached_property
     def _m2(self) -> M2:
-        return diagnostics.m2(self)
+        return diagnostics.m2(self.data, self._checked_likelihood, self.n_identified)
 
     def item_fit(self, adjust: str = "holm") -> pd.DataFrame:
         """Observed against expected right answers, in groups of scores on the other items.
 
         By item: n, statistic, df, pvalue, rmsd and p_adjusted, by a method of statsmodels.
         """
-        return diagnostics.item_fit(self, adjust)
+        return diagnostics.item_fit(self.data, self._checked_likelihood, adjust)
 
     def pair_fit(self, adjust: str = "holm") -> pd.DataFrame:
         """Each pair's observed and expected correlation, with a test of its log odds ratio.
 
         Tidy: (time_1,) item_1, (time_2,) item_2, n, observed, expected, z, pvalue, p_adjusted.
         """
-        return diagnostics.pair_fit(self, adjust)
+        return diagnostics.pair_fit(self.data, self.likelihood, adjust)
 
     def reliability(self) -> pd.DataFrame:
         """The share of each skill's variance that its scores recover. Tidy: (time,) skill."""
-        return diagnostics.reliability(self)
+        return diagnostics.reliability(self.data, self.posterior)
 
     def summary(self) -> Summary:
         """The fit at a glance, for a terminal or Jupyter."""
@@ -214,6 +244,7 @@ class Fit(
         }
         if self.model.longitudinal:
             figures["Times"] = f"{len(blueprint.times)}"
+        figures |= self.model.choices
         figures["Parameters"] = f"{self.n_params:,}"
         if self.n_identified != self.n_params:
             figures["Identified"] = f"{self.n_identified:,}"
@@ -253,6 +284,13 @@ class Fit(
         levels["skill"] = list(blueprint.skills)
         index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
         return pd.DataFrame({name: v.ravel() for name, v in columns.items()}, index).reset_index()
+
+    def _index(self, **levels: Iterable[Any]) -> pd.Index:
+        """Every combination of these labels, within each group if there are several."""
+        groups = self.model.blueprint.groups
+        levels = ({"group": groups} if len(groups) > 1 else {}) | levels
+        index = pd.MultiIndex.from_product([list(own) for own in levels.values()], names=[*levels])
+        return index if len(levels) > 1 else index.get_level_values(0)
 
     def __repr__(self) -> str:
         verdict = "converged" if self.converged else "not converged"

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cdmirt.data.errors import InputError, listing
-from cdmirt.models.classes.fohm import FOHMFit
+from cdmirt.models.classes.fohm_fit import FOHMFit
 from cdmirt.models.irt.item_model import item_table, success
 from cdmirt.models.result import Fit
 from cdmirt.plots.theme import CYCLE, GREY, palette, themed
@@ -192,7 +192,7 @@ def transitions(fit: Fit[Any]) -> Figure:
     Parameters
     ----------
     fit : Fit
-        Of an FOHM.
+        Of an FOHM. If its steps or groups differ, their mean is drawn.
 
     Returns
     -------
@@ -208,11 +208,10 @@ def transitions(fit: Fit[Any]) -> Figure:
 
     if not isinstance(fit, FOHMFit):
         raise InputError(f"{fit.model.name} has no transitions between patterns. Fit an FOHM.")
-    common = (
-        (fit.initial + fit.initial @ fit.transition).nlargest(MOST_PATTERNS).index.sort_values()
-    )
+    initial, matrix = fit.initial.groupby("pattern").mean(), fit.transition.groupby("from").mean()
+    common = (initial + initial @ matrix).nlargest(MOST_PATTERNS).index.sort_values()
     held = fit.patterns.loc[common].to_numpy()
-    chances = fit.transition.loc[common, common]
+    chances = matrix.loc[common, common]
     side = 0.36 * len(common) + 2
     figure, (axes,) = _panels(1, 1, (side + 1.2, side))
     sns.heatmap(

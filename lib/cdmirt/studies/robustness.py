@@ -13,8 +13,8 @@ import pandas as pd
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
 from cdmirt.evaluate.names import distinct
-from cdmirt.models.classes.family import GDINA
 from cdmirt.models.classes.fohm import FOHM
+from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL
 from cdmirt.models.irt.separate import SeparateCalibration

@@ -30,7 +30,10 @@ class SpatialCalibration:
     @classmethod
     def estimate(cls, data: Responses) -> SpatialCalibration:
         """Fit both models to the spatial rotation responses."""
-        linear, fohm = LinearGrowth().fit(data), FOHM(draws=20_000).fit(data, seed=0)
+        linear, fohm = (
+            LinearGrowth().fit(data),
+            FOHM(draws=20_000, forgetting=False).fit(data, seed=0),
+        )
         items = linear.items.drop(columns="g").join(fohm.items[["slip", "guess"]])
         classes = fohm.initial.to_frame("initial").join(fohm.transition).rename_axis("pattern")
         return cls(data.q_matrix, items, linear.latent_cov.rename_axis("dimension"), classes)

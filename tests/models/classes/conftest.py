@@ -39,12 +39,14 @@ def enumerated():
     """Every path (paths, times, skills), its prior, and its likelihood (persons, paths)."""
 
     def enumerate_paths(model, data):
-        values, (_, times, _), skills = model.values, data.y.shape, len(data.skills)
+        (_, times, _), skills = data.y.shape, len(data.skills)
+        initial = model.assembly.initial(model.values)[0]
+        matrices = model.assembly.matrices(model.values)[0]
         bits = np.array(list(product([0, 1], repeat=skills)))
         paths = np.array(list(product(range(2**skills), repeat=times)))
-        prior = values.initial[paths[:, 0]]
+        prior = initial[paths[:, 0]]
         for t in range(1, times):
-            prior = prior * values.transition[paths[:, t - 1], paths[:, t]]
+            prior = prior * matrices[t - 1, paths[:, t - 1], paths[:, t]]
         p, y = model.success(bits[paths]), data.y[:, None]
         return bits[paths], prior, np.where(y < 0, 1, np.where(y, p, 1 - p)).prod(axis=(2, 3))
 

@@ -58,7 +58,7 @@ def test_simulated_paths_follow_the_transitions(made_up):
     model, data, skills = made_up(cm.DINA(), 20_000, 4, 2, times=2)
     counts = np.zeros((4, 4))
     np.add.at(counts, tuple((skills @ [2, 1]).T), 1)
-    expected = model.values.initial[:, None] * model.values.transition
+    expected = model.values.initial.T * model.assembly.matrices(model.values)[0, 0]
     assert_allclose(counts / 20_000, expected, atol=0.01)
     assert (np.diff(skills, axis=1) >= 0).all()
     assert_allclose(data.y.mean(axis=0), model.success(skills).mean(axis=0), atol=0.01)

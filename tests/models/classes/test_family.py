@@ -65,7 +65,7 @@ def test_truth_is_recovered_from_incomplete_data(made_up, model):
     truth, data, _ = made_up(model(), 30_000, 18, 3, missing=0.25)
     fit = model(starts=1).fit(data)
     assert_allclose(fit.model.values.success, truth.values.success, atol=0.035)
-    assert_allclose(fit.class_probabilities, truth.values.initial, atol=0.01)
+    assert_allclose(fit.class_probabilities, truth.values.initial[0], atol=0.01)
     assert fit.llf == pytest.approx(fit.posterior.loglik.sum())
     assert fit.llf > truth.posterior(data).loglik.sum()
 
@@ -118,7 +118,7 @@ def test_a_nested_run_that_climbs_late_is_not_given_up():
 
 def test_many_patterns_and_few_persons(made_up):
     truth, data, skills = made_up(cm.DINA(), 150, 66, 11)
-    fit = cm.DINA(starts=1).fit(data)
+    fit = cm.DINA(starts=1, structure="saturated").fit(data)
     assert fit.converged
     assert fit.llf == pytest.approx(fit.posterior.loglik.sum())
     assert ((fit.posterior.mean[:, 0] > 0.5) == skills).mean() > 0.9

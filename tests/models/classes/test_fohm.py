@@ -17,7 +17,7 @@ from cdmirt.models.result import ConvergenceWarning
 
 def test_spatial_posterior_matches_the_reference(spatial, benchmark_dir):
     reference = pd.read_csv(benchmark_dir / "spatial_fohm_posterior.csv")
-    fit = cm.FOHM().fit(spatial)
+    fit = cm.FOHM(forgetting=False).fit(spatial)
     assert fit.converged
     assert fit.diagnostics.rhat.max() <= 1.01
     means = np.concatenate([fit.items.slip, fit.items.guess, fit.initial])
@@ -42,7 +42,7 @@ def test_gibbs_matches_importance_sampling_from_the_prior(made_up, against_order
     for person in data.y:
         first, second = (np.where(y < 0, 1, np.where(y, p, 1 - p)).prod(axis=2) for y in person)
         weight *= np.einsum("sa,sab,sb->s", initial * first, transition, second)
-    fit = cm.FOHM(draws=20_000).fit(data)
+    fit = cm.FOHM(draws=20_000, forgetting=False).fit(data)
     prior = {"guess": guess, "slip": 1 - solve, "initial": initial, "transition": transition}
     for (name, values), power in product(prior.items(), [1, 2]):
         expected = np.average(values**power, axis=0, weights=weight)
@@ -61,7 +61,7 @@ def test_em_agrees_with_gibbs_and_both_with_the_truth(made_up):
     assert_allclose(em.transition, gibbs.transition, atol=0.02)
     assert (em.growth().growth == gibbs.growth().growth).mean() > 0.99
     assert_allclose(em.model.values.success, truth.values.success, atol=0.06)
-    assert_allclose(em.transition, truth.values.transition, atol=0.1)
+    assert_allclose(em.transition, truth.assembly.matrices(truth.values)[0, 0], atol=0.1)
     assert not any("No item" in note for note in em.notes)
 
 
@@ -70,7 +70,7 @@ def test_em_recovers_any_item_model(made_up, items):
     truth, data, _ = made_up(items(starts=1), 8000, 14, 2, times=3, missing=0.3)
     fit = truth.fit(data)
     assert_allclose(fit.model.values.success, truth.values.success, atol=0.035)
-    assert_allclose(fit.transition, truth.values.transition, atol=0.04)
+    assert_allclose(fit.transition, truth.assembly.matrices(truth.values)[0, 0], atol=0.04)
     assert fit.n_params == fit.n_identified == len(fit.likelihood.estimates)
 
 
@@ -131,6 +131,7 @@ for x in one.posterior.mean, one.likelihood.information(), two.posterior.mean, t
 def test_bad_input(made_up):
     _, data, _ = made_up(cm.DINA(), 100, 10, 2, times=2)
     late = replace(data, y=np.where(np.arange(2)[:, None] == 0, -1, data.y))
+    published = cm.FOHM(forgetting=False)
     for call, words in [
         (lambda: cm.FOHM().fit(data.at_times([1])), "two or more times"),
         (lambda: cm.FOHM().fit(late), "responses at two or more times"),
@@ -140,7 +141,7 @@ def test_bad_input(made_up):
         (lambda: cm.FOHM(method="mcmc"), '"gibbs" or "em"'),
         (lambda: cm.FOHM(draws=10**9).fit(data), "1 GB"),
         (lambda: cm.FOHM().fit(data.with_q(np.ones((10, 9)))), "at most 8 skills"),
-        (lambda: cm.FOHM().with_parameters([[1]], guess=0, slip=0, transition=0.5), "lost"),
+        (lambda: published.with_parameters([[1]], guess=0, slip=0, transition=0.5), "lost"),
         (lambda: cm.FOHM(method="em").fit(data).diagnostics, "no draws"),
     ]:
         with pytest.raises(cm.InputError, match=words):

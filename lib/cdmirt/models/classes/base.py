@@ -1,4 +1,4 @@
-"""What the latent-class models do once they have parameter values."""
+"""What the models of binary skills do once they have parameter values."""
 
 from __future__ import annotations
 
@@ -9,149 +9,145 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from cdmirt.data.errors import InputError
-from cdmirt.data.responses import Responses
+from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels.threads import chunks, serial_blas
-from cdmirt.models.by_hand import in_order, shaped
-from cdmirt.models.classes.evidence import Evidence
-from cdmirt.models.classes.layout import (
-    Integers,
-    Layout,
-    Parameters,
-    Rule,
-    allowed_moves,
-    pattern_labels,
-    pattern_numbers,
-    patterns,
-)
-from cdmirt.models.model import Floats, Model, Posterior
+from cdmirt.models.classes.assembly import Assembly, Parameters
+from cdmirt.models.estimation.e_step import EStep, layout
+from cdmirt.models.model import Floats, Integers, Model, Posterior
 
-
-def probabilities(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    p = shaped(name, values, shape)
-    if not ((p >= 0) & (p <= 1)).all():
-        raise InputError(f"`{name}` must be probabilities, from 0 to 1.")
-    return p
-
-
-def distribution(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
-    """Probabilities over patterns that add up to 1, rounding apart; equal ones for None."""
-    values = in_order(values, pattern_labels(shape[-1].bit_length() - 1))
-    p = probabilities(name, 1 / shape[-1] if values is None else values, shape)
-    total = p.sum(axis=-1, keepdims=True)
-    if (abs(total - 1) > 0.01).any():
-        raise InputError(f"`{name}` must add up to 1{' in each row' * (len(shape) > 1)}.")
-    return p / total
+_GROUPS, _STEPS = "blueprint.groups", "assembly.transitions"
+_SHAPES = {
+    "success": ("assembly.items.size",),
+    "initial": (_GROUPS, "assembly.sizes.initial"),
+    "transition": (_GROUPS, _STEPS, "assembly.sizes.transition"),
+}
 
 
 class ClassModel(
     Model[Parameters],
-    shapes={
-        "parameters.success": ("layout.groups",),
-        "parameters.initial": ("layout.class_of",),
-        "parameters.sample.success": (None, "layout.groups"),
-        "parameters.sample.initial": (None, "layout.class_of"),
-        "parameters.sample.transition": (None, "layout.class_of", "layout.class_of"),
-    },
+    shapes={f"parameters.{name}": axes for name, axes in _SHAPES.items()}
+    | {f"parameters.sample.{name}": (None, *axes) for name, axes in _SHAPES.items()},
 ):
     """Binary skills: an item model on mastery patterns, which may change from time to time."""
 
     family = "binary"
-    monotone: bool
 
-    @property
     @abstractmethod
-    def rule(self) -> Rule:
-        """How an item's skills combine."""
+    def assemble(self, blueprint: Blueprint) -> Assembly:
+        """The components that the settings name, for this test."""
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(self.blueprint, self.rule)
-
-    def evidence(self, data: Responses) -> Evidence:
-        return Evidence(data.aligned_to(self.blueprint).y, self.layout.class_group.shape[1])
+    def assembly(self) -> Assembly:
+        return self.assemble(self.blueprint)
 
     @serial_blas()
     def expected(
         self, data: Responses, summarise: Callable[[Floats], Floats]
     ) -> tuple[Floats, Floats]:
-        """Log-likelihoods, and a linear summary of the posterior (persons, times, classes).
+        """Log-likelihoods, and a linear summary of the posterior (persons, times, states).
 
-        After Gibbs sampling the summary is averaged over the draws of the parameters.
+        The summary is averaged over any posterior draws of the parameters.
         """
-        layout, values, evidence = self.layout, self.values, self.evidence(data)
-
-        def at(success: Floats, initial: Floats, transition: Floats) -> tuple[Floats, Floats]:
-            theta = layout.pack(success, initial, transition)
-            parts = evidence.smooth(layout, theta, lambda _, posterior: summarise(posterior))
-            logliks, summaries = zip(*parts, strict=True)
-            return np.concatenate(logliks), np.concatenate(summaries)
-
-        loglik, summary = at(values.success, values.initial, values.transition)
-        if values.sample:
-            draws = [values.sample[name] for name in ("success", "initial", "transition")]
-            summary = reduce(np.add, (at(*draw)[1] for draw in zip(*draws, strict=True)))
-            summary /= len(draws[0])
+        smooth, draws = self._smoother(data), self.values.draws
+        loglik, summary = smooth(self.values, summarise)
+        if self.values.sample:
+            summary = reduce(np.add, (smooth(draw, summarise)[1] for draw in draws)) / len(draws)
         return loglik, summary
 
-    def posterior(self, data: Responses) -> Posterior:
-        class_of, skills = self.layout.class_of, self.layout.skills
-        sizes = np.bincount(class_of)
-        mastery = np.stack([np.bincount(class_of, bit) / sizes for bit in patterns(skills).T], 1)
-        loglik, mean = self.expected(
-            data, lambda p: (p.reshape(-1, len(mastery)) @ mastery).reshape(len(p), -1, skills)
+    def _smoother(self, data: Responses) -> Callable[..., tuple[Floats, Floats]]:
+        """Smoothing at given values. `weights` (times, states) multiply the states' chances."""
+        parts, states = self.assembly, len(self.assembly.states)
+        e_step = EStep(data.aligned_to(self.blueprint), states)
+        where = layout(
+            parts.items.reduced, np.arange(states), parts.moves, parts.times, parts.times - 1
         )
+
+        def smooth(
+            values: Parameters, summarise: Callable[[Floats], Floats], weights: Floats | None = None
+        ) -> tuple[Floats, Floats]:
+            initial, steps = parts.initial(values), parts.steps(values)
+            if weights is not None:
+                initial *= weights[0]
+                steps *= weights[1:, parts.moves[:, 1]]
+            latent = np.hstack([initial, steps.reshape(len(steps), -1)])
+            responses = parts.items.probabilities(values.success)
+            return e_step.smooth(where, np.concatenate([responses, latent.ravel()]), summarise)
+
+        return smooth
+
+    def _mastery(self, posterior: Floats) -> Floats:
+        flat = posterior.reshape(-1, posterior.shape[2]) @ (1.0 * self.assembly.states.table)
+        return flat.reshape(*posterior.shape[:2], flat.shape[1])
+
+    def posterior(self, data: Responses) -> Posterior:
+        loglik, mean = self.expected(data, self._mastery)
         mean = mean.clip(0, 1)
         return Posterior(loglik, mean, np.sqrt(mean * (1 - mean)))
 
     @serial_blas()
-    def best_paths(self, data: Responses, prior: bool) -> Integers:
-        """(persons, times): the most probable patterns, or without `prior` the most likely.
+    def gained(self, data: Responses, start: int, end: int) -> Floats:
+        """(persons, skills): the chance of lacking a skill at one time and having it at a later.
 
-        Viterbi's algorithm. Ties go to the pattern with fewer skills.
+        That is the chance of lacking it, times that of having it among the paths that lacked it.
         """
-        layout, values, y = self.layout, self.values, data.aligned_to(self.blueprint).y
-        p = values.success[layout.group]
+        table, smooth, draws = self.assembly.states.table, self._smoother(data), self.values.draws
+        gained = np.zeros((len(data.y), table.shape[1]))
+        for values in draws:
+            lacking = 1 - smooth(values, self._mastery)[1][:, start]
+            for k, has in enumerate(table.T):
+                weights = np.ones((self.assembly.times, len(table)))
+                weights[start, has == 1] = 1e-100  # not 0, in case everyone has the skill
+                gained[:, k] += lacking[:, k] * smooth(values, self._mastery, weights)[1][:, end, k]
+        return (gained / len(draws)).clip(0, 1)
+
+    @serial_blas()
+    def best_paths(self, data: Responses, prior: bool) -> Integers:
+        """(persons, times): the most probable states, or without `prior` the most likely."""
+        parts, values, data = self.assembly, self.values, data.aligned_to(self.blueprint)
+        initial, matrices = parts.initial(values), parts.matrices(values)
+        if not prior:
+            initial = np.ones_like(initial)
+            matrices[..., parts.moves[:, 0], parts.moves[:, 1]] = 1
+        p = values.success[parts.items.reduced]
         wrong, right = np.log(np.maximum([1 - p, p], 1e-100))
-        start: Floats = np.ones(p.shape[1])
-        moves: NDArray[Any] = np.empty((0, 0))
-        if prior:
-            start, moves = values.initial, values.transition
-        elif layout.times > 1:
-            moves = 1.0 * allowed_moves(layout.skills)
-        with np.errstate(divide="ignore"):
-            start, moves = np.log(start), np.log(moves)
-        paths = np.empty(y.shape[:2], np.int64)
-        tie = 1e-9 * patterns(layout.skills).sum(axis=1)
-        for rows in chunks(len(y), max(16, 2**21 // (sum(p.shape) + moves.size))):
-            best, origins = start, []
-            for t in range(layout.times):
-                if t:
-                    ways = best[:, None, :] + moves.T
-                    origins.append(ways.argmax(axis=2))
-                    best = ways.max(axis=2)
-                best = (
-                    best + 1.0 * (y[rows, t] == 1) @ right + 1.0 * (y[rows, t] == 0) @ wrong - tie
-                )
-            paths[rows, -1] = best.argmax(axis=1)
-            for t in reversed(range(len(origins))):
-                paths[rows, t] = origins[t][np.arange(len(best)), paths[rows, t + 1]]
+        tie = 1e-9 * parts.states.table.sum(axis=1)  # to the pattern with fewer skills
+        paths = np.empty(data.y.shape[:2], np.int64)
+        size = max(16, 2**21 // (sum(p.shape) + matrices[0, :1].size))
+        for group, persons in enumerate(data.members):
+            with np.errstate(divide="ignore"):
+                logs = np.log(initial[group]), np.log(matrices[group])
+            for rows in chunks(len(persons), size):
+                y = data.y[persons[rows]].swapaxes(0, 1)
+                loglik = 1.0 * (y == 1) @ right + 1.0 * (y == 0) @ wrong - tie
+                paths[persons[rows]] = _viterbi(loglik, *logs)
         return paths
 
-    def draw_skills(self, persons: int, rng: np.random.Generator) -> NDArray[Any]:
-        values = self.values
-        paths = np.empty((self.layout.times, persons), np.int64)
-        paths[0] = rng.choice(len(values.initial), persons, p=values.initial)
-        for before, after in pairwise(paths):
-            for pattern, row in enumerate(values.transition):
-                there = before == pattern
+    def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> NDArray[Any]:
+        parts, values = self.assembly, self.values
+        paths = np.empty((parts.times, persons), np.int64)
+        paths[0] = rng.choice(len(parts.states), persons, p=parts.initial(values)[group])
+        steps = zip(pairwise(paths), parts.matrices(values)[group], strict=True)
+        for (before, after), matrix in steps:
+            for state, row in enumerate(matrix):
+                there = before == state
                 after[there] = rng.choice(len(row), there.sum(), p=row)
-        return patterns(self.layout.skills)[paths.T]
+        return parts.states.table[paths.T]
 
     def success(self, skills: NDArray[Any]) -> Floats:
-        skills = np.asarray(skills)
-        if skills.shape[-1:] != (self.layout.skills,) or ((skills != 0) & (skills != 1)).any():
-            raise InputError(f"{self.name} takes {self.layout.skills} skill(s), each 0 or 1.")
-        return self.values.success[self.layout.group.T[pattern_numbers(skills)]]
+        states = self.assembly.states.find(np.asarray(skills))
+        return self.values.success[self.assembly.items.reduced.T[states]]
+
+
+def _viterbi(loglik: Floats, initial: Floats, matrices: Floats) -> Integers:
+    """The best paths (persons, times), from `loglik` (times, persons, states) and log priors."""
+    best, origins = initial + loglik[0], []
+    for matrix, later in zip(matrices, loglik[1:], strict=True):
+        ways = best[:, None, :] + matrix.T
+        origins.append(ways.argmax(axis=2))
+        best = ways.max(axis=2) + later
+    path = [best.argmax(axis=1)]
+    for origin in reversed(origins):
+        path.append(origin[np.arange(len(best)), path[-1]])
+    return np.column_stack(path[::-1])

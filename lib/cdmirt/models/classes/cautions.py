@@ -1,39 +1,38 @@
-"""What a reader should know before trusting a latent-class fit."""
+"""What a reader should know before trusting a fit of binary skills."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cdmirt.data.errors import listing
 from cdmirt.data.responses import Responses
-from cdmirt.models.classes.layout import Layout, Parameters, allowed_moves, pattern_labels, patterns
-from cdmirt.models.classes.likelihood import EMPTY, at_bound
+from cdmirt.models.classes.assembly import Assembly, Parameters
+from cdmirt.models.components.items import Flags, at_bound
+from cdmirt.models.components.multinomials import EMPTY, Multinomials
 
 
-def on_design(layout: Layout, data: Responses) -> Iterator[str]:
+def on_design(parts: Assembly, data: Responses) -> Iterator[str]:
     """What the Q-matrix and the pattern of responses cannot determine."""
-    skills, bits = np.array(data.skills), patterns(layout.skills)
-    labels, alike = np.array(pattern_labels(layout.skills)), layout.alike
+    skills, labels, alike = np.array(data.skills), np.array(parts.states.labels), parts.items.alike
     sizes = np.bincount(alike)
     if len(sizes) < len(alike):
         shared = np.flatnonzero(sizes > 1)
         sets = [f"{{{listing(labels[alike == c], 4)}}}" for c in shared[:4]]
         rest = f" and {len(shared) - 4:,} more sets" if len(shared) > 4 else ""
-        unsure = [(np.bincount(alike, bit) % sizes).any() for bit in bits.T]
+        unsure = [(np.bincount(alike, has) % sizes).any() for has in parts.states.table.T]
         yield (
             f"With this Q-matrix the model cannot tell apart the mastery patterns {', '.join(sets)}"
             f"{rest}: {len(sizes):,} of {len(alike):,} are distinct. For persons in those sets the "
             f"responses do not decide mastery of {listing(skills[unsure], 16)}."
         )
-    if len(sizes) > len(data.y):
+    if parts.distribution.n_identified >= len(data.y):
         yield (
             f"There are more patterns ({len(sizes):,}) than persons, so their probabilities are "
-            "overfitted, and scores look surer than they are."
+            "overfitted. The default `structure` suits the sample."
         )
-    q = layout.blueprint.q
+    q = parts.blueprint.q
     twins = (q[:, :, None] == q[:, None, :]).all(axis=0)
     for k in np.flatnonzero(twins.sum(axis=1) > 1):
         if twins[k].argmax() == k:
@@ -47,55 +46,50 @@ def on_design(layout: Layout, data: Responses) -> Iterator[str]:
             f"Fewer than three items measure {listing(skills[few])}: too few to identify the "
             "item parameters."
         )
-    if layout.times > 1 and given.sum(axis=0).max() < 2:
+    if parts.times > 1 and given.sum(axis=0).max() < 2:
         yield (
             "No item was given at more than one time. Growth rests on the assumption that mastery "
             "means the same on each time's items, which these data cannot check."
         )
 
 
-def on_estimates(
-    layout: Layout, values: Parameters, data: Responses, monotone: bool, persons: int
-) -> Iterator[str]:
-    """Items without variation, and estimates on a boundary."""
-    items, success = np.array(data.items), values.success
-    right, wrong = (data.y == 1).any(axis=(0, 1)), (data.y == 0).any(axis=(0, 1))
-    for found, who in (
-        (right & ~wrong, "Everyone answered {} rightly"),
-        (wrong & ~right, "Everyone answered {} wrongly"),
-        (~right & ~wrong, "Nobody answered {}"),
-    ):
-        if found.any():
-            yield f"{who.format(listing(items[found]))}, which says nothing about the skills."
+def on_items(parts: Assembly, success: np.ndarray, data: Responses) -> Iterator[str]:
+    """Estimates on a boundary, for the items whose answers vary."""
+    items = parts.items
+    varies = (data.y == 1).any(axis=(0, 1)) & (data.y == 0).any(axis=(0, 1))
 
-    def varied(groups: NDArray[np.bool_]) -> list[str]:
-        return list(items[(np.bincount(layout.item_of, groups) > 0) & right & wrong])
+    def with_any(reduced: Flags) -> list[str]:
+        flagged = np.bincount(items.item_of, reduced & items.possible) > 0
+        return list(np.array(data.items)[flagged & varies])
 
-    if found_items := varied(at_bound(success)):
-        yield f"A chance of success is on the boundary, 0 or 1, for {listing(found_items)}."
-    if monotone and (found_items := varied(layout.tied(success))):
+    if found := with_any(at_bound(success)):
+        yield f"A chance of success is on the boundary, 0 or 1, for {listing(found)}."
+    if items.monotone and (found := with_any(items.tied(success))):
         yield (
-            f"Monotonicity binds for {listing(found_items)}: on this boundary, a required skill "
+            f"Monotonicity binds for {listing(found)}: on this boundary, a required skill "
             "adds nothing to some chance of success."
         )
-    ends = success[layout.first[:-1]], success[layout.first[1:] - 1]
-    if found_items := varied((ends[0] > ends[1] + 1e-6)[layout.item_of]):
-        yield f"Masters do worse than non-masters on {listing(found_items)}."
-    if (empty := np.bincount(layout.alike, values.initial)[layout.alike] * persons < EMPTY).any():
-        labels = np.array(pattern_labels(layout.skills))[empty]
+    with_none, with_all = success[items.first[:-1]], success[items.first[1:] - 1]
+    if found := with_any((with_none > with_all + 1e-6)[items.item_of]):
+        yield f"Masters do worse than non-masters on {listing(found)}."
+
+
+def on_states(parts: Assembly, values: Parameters, data: Responses) -> Iterator[str]:
+    """Free probabilities of states or moves that nobody is expected to use."""
+    sizes = np.array([len(rows) for rows in data.members])
+    persons, alike = sizes[:, None, None] * parts.shares(values), parts.items.alike
+    empty = np.bincount(alike, persons[:, 0].sum(axis=0))[alike] < EMPTY
+    if isinstance(parts.distribution, Multinomials) and empty.any():
         yield (
-            f"The {'initial ' * (layout.times > 1)}probability of the patterns {listing(labels)} "
-            "is on the boundary, 0."
+            f"The {'initial ' * (parts.times > 1)}probability of the patterns "
+            f"{listing(np.array(parts.states.labels)[empty])} is on the boundary, 0."
         )
-    if layout.times > 1:
-        moves = allowed_moves(layout.skills)
-        shares = values.initial
-        at_risk = np.zeros_like(shares)
-        for _ in range(layout.times - 1):
-            at_risk, shares = at_risk + persons * shares, shares @ values.transition
-        unused = moves & (at_risk[:, None] * values.transition < EMPTY)
-        if unused.any() and not values.sample:
+    if parts.transitions and not values.sample:
+        moved = persons[:, :-1, parts.moves[:, 0]] * parts.steps(values)
+        part = parts.transitions[0]
+        unused = part.coordinates(moved.sum(axis=(0, 1)), values.transition[0, 0]).on_boundary
+        if unused.any():
             yield (
-                f"{unused.sum():,} of the {moves.sum():,} possible transitions are made by nobody: "
+                f"{unused.sum():,} of the {len(unused):,} free transitions are made by nobody: "
                 "their probabilities are on the boundary, or not determined."
             )

@@ -1,9 +1,10 @@
-"""The result of fitting a latent-class model."""
+"""The result of fitting a model of binary skills."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,9 @@ import pandas as pd
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes import cautions
+from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.classes.base import ClassModel
-from cdmirt.models.classes.layout import allowed_moves, pattern_labels, patterns
-from cdmirt.models.classes.likelihood import ClassLikelihood, item_table
+from cdmirt.models.classes.likelihood import ClassLikelihood
 from cdmirt.models.result import Fit
 
 MAX_POSTERIOR = 2**27  # persons times patterns in one table: 1 GB
@@ -21,23 +22,23 @@ MAX_POSTERIOR = 2**27  # persons times patterns in one table: 1 GB
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassFit(Fit[ClassModel], kind="class fit"):
-    """A fitted model of binary skills."""
+    """A fitted model of binary skills. With several groups, its tables gain a level for them."""
+
+    @property
+    def _parts(self) -> Assembly:
+        return self.model.assembly
 
     @property
     def n_params(self) -> int:
-        return self.model.layout.n_params
+        return self._parts.n_params
 
     @cached_property
     def n_identified(self) -> int:
         """Without the patterns that Q cannot tell apart, and the items that nobody answered."""
-        layout = self.model.layout
-        answered = self.data.observed.any(axis=0)
-        classes = int(layout.alike.max()) + 1
-        count = classes - 1 + int(layout.item_parameters[answered.any(axis=0)].sum())
-        if layout.times > 1:
-            moves = layout.alike[np.argwhere(allowed_moves(layout.skills))]
-            count += len(np.unique(moves, axis=0)) - classes
-        return min(count, 2 ** int(answered.sum()) - 1)
+        answered, groups = self.data.observed.any(axis=0), len(self.data.blueprint.groups)
+        count = int(self._parts.items.item_parameters[answered.any(axis=0)].sum())
+        count += groups * sum(part.n_identified for part in self._parts.latent)
+        return min(count, groups * (2 ** int(answered.sum()) - 1))
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -45,59 +46,49 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
 
         The digits of G-DINA's P(01) are the item's required skills, in Q's order.
         """
-        table = item_table(self.model.layout, self.model.values.success)
+        table = self._parts.items.table(self.model.values.success)
         return pd.DataFrame(table, pd.Index(self.model.blueprint.items, name="item"))
 
     @cached_property
     def patterns(self) -> pd.DataFrame:
-        """The mastery patterns (rows, labelled like "011") by skills."""
-        skills = self.model.blueprint.skills
-        labels = pd.Index(pattern_labels(len(skills)), name="pattern")
-        return pd.DataFrame(patterns(len(skills)), labels, list(skills))
+        """The possible mastery patterns (rows, labelled like "011") by skills."""
+        states = self._parts.states
+        labels = pd.Index(states.labels, name="pattern")
+        return pd.DataFrame(states.table, labels, list(states.skills))
 
     @property
     def class_probabilities(self) -> pd.Series:
         """The probability of each pattern, at the first time."""
-        return pd.Series(self.model.values.initial, self.patterns.index, name="probability")
+        initial = self._parts.initial(self.model.values).ravel()
+        return pd.Series(initial, self._index(pattern=self.patterns.index), name="probability")
 
     @property
     def class_success(self) -> pd.DataFrame:
         """The chance of success: patterns by items."""
-        success = self.model.values.success[self.model.layout.group.T]
+        success = self.model.values.success[self._parts.items.reduced.T]
         return pd.DataFrame(success, self.patterns.index, self.items.index)
 
     @property
     def mastery_rates(self) -> pd.DataFrame:
         """The share of masters that the model implies: skills by times."""
-        values = self.model.values
-        shares = [values.initial]
-        for _ in values.blueprint.times[1:]:
-            shares.append(shares[-1] @ values.transition)
-        times = pd.Index(values.blueprint.times, name="time") if len(shares) > 1 else ["masters"]
-        rates = (np.array(shares)[..., None] * self.patterns.to_numpy()).sum(axis=1)
-        return pd.DataFrame(rates.T, pd.Index(values.blueprint.skills, name="skill"), times)
+        blueprint, rates = self.model.blueprint, self._parts.means(self.model.values)
+        times = pd.Index(blueprint.times, name="time") if self.model.longitudinal else ["masters"]
+        return pd.DataFrame(np.concatenate(rates.mT), self._index(skill=blueprint.skills), times)
 
     def class_posterior(self, data: Responses | None = None) -> pd.DataFrame:
         """The posterior probabilities of the patterns: a row per person (and time)."""
         data = self.data if data is None else data
-        layout = self.model.layout
-        if len(data.y) * layout.times * len(layout.class_of) > MAX_POSTERIOR:
+        times, states = self.model.blueprint.times, len(self._parts.states)
+        if len(data.y) * len(times) * states > MAX_POSTERIOR:
             raise InputError(
-                f"A table of {len(data.y):,} persons by {len(layout.class_of):,} patterns would "
+                f"A table of {len(data.y):,} persons by {states:,} patterns would "
                 "pass 1 GB. Ask for some persons at a time, with `data.take`."
             )
-        share = 1 / np.bincount(layout.class_of)
-        posterior = self.model.expected(data, lambda p: (p * share).take(layout.class_of, axis=2))[
-            1
-        ]
-        index = pd.Index(data.persons, name="person")
-        if layout.times > 1:
-            index = pd.MultiIndex.from_product(
-                [index, pd.Index(layout.blueprint.times, name="time")]
-            )
-        return pd.DataFrame(
-            posterior.reshape(len(index), -1), index, self.patterns.index, copy=False
-        )
+        posterior = self.model.expected(data, np.asarray)[1].reshape(-1, states)
+        index: Any = pd.Index(data.persons, name="person")
+        if len(times) > 1:
+            index = pd.MultiIndex.from_product([index, pd.Index(times, name="time")])
+        return pd.DataFrame(posterior, index, self.patterns.index, copy=False)
 
     def classify(
         self, method: str = "EAP", cut: float | None = None, data: Responses | None = None
@@ -114,7 +105,7 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
             if cut is not None:
                 raise InputError(f'{kind} picks a whole pattern, so a `cut` needs method="EAP".')
             paths = self.model.best_paths(self.data if data is None else data, prior=kind == "MAP")
-            return self._tidy(data, mastery=patterns(self.model.layout.skills)[paths])
+            return self._tidy(data, mastery=self._parts.states.table[paths])
         cut = 0.5 if cut is None else cut
         if not 0 <= cut <= 1:
             raise InputError(f"`cut` is a probability of mastery, from 0 to 1; got {cut!r}.")
@@ -128,15 +119,14 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
 
     @cached_property
     def likelihood(self) -> ClassLikelihood:
-        return ClassLikelihood(self.model, self.data, self.model.monotone)
+        return ClassLikelihood(self._parts, self.model.values, self.data)
 
     def _cautions(self) -> list[str]:
-        model = self.model
+        parts, values = self._parts, self.model.values
         return [
-            *cautions.on_design(model.layout, self.data),
-            *cautions.on_estimates(
-                model.layout, model.values, self.data, model.monotone, self.nobs
-            ),
+            *cautions.on_design(parts, self.data),
+            *cautions.on_items(parts, values.success, self.data),
+            *cautions.on_states(parts, values, self.data),
         ]
 
     def _latent_tables(self) -> dict[str, pd.DataFrame]:

@@ -1,14 +1,8 @@
-"""The first-order hidden Markov model: mastery patterns that change, and never lose a skill.
-
-    P(patterns) = initial[c_1] * transition[c_1, c_2] * ... * transition[c_(T-1), c_T]
-
-One transition matrix serves all steps, and one set of item parameters all times.
-"""
+"""Growth in binary skills: mastery patterns that follow a Markov chain."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,16 +10,26 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cdmirt.data.errors import InputError
-from cdmirt.data.limits import check_count
+from cdmirt.data.limits import check_count, check_support
 from cdmirt.data.responses import Blueprint, Responses
-from cdmirt.models.classes import gibbs
-from cdmirt.models.classes.base import ClassModel, distribution
-from cdmirt.models.classes.family import CDM, DINA
-from cdmirt.models.classes.fit import ClassFit
-from cdmirt.models.classes.layout import Layout, Parameters, Rule, allowed_moves
-from cdmirt.models.model import Floats, Seed
+from cdmirt.models.classes import by_hand, sampling
+from cdmirt.models.classes.assembly import Assembly, Parameters
+from cdmirt.models.classes.base import ClassModel
+from cdmirt.models.classes.cdm import CDM
+from cdmirt.models.classes.dina import DINA
+from cdmirt.models.classes.fohm_fit import FOHMFit
+from cdmirt.models.classes.forgetting import LEVEL, loss_pvalue
+from cdmirt.models.components.latent import Transitions
+from cdmirt.models.components.states import Hierarchy
+from cdmirt.models.distributions.saturated import Saturated
+from cdmirt.models.estimation.gibbs import RHAT
+from cdmirt.models.model import Seed
+from cdmirt.models.records import class_of_kind
+from cdmirt.models.transitions.by_skill import BySkill
+from cdmirt.models.transitions.whole import Whole
 
 MAX_SKILLS = 8
+_SUPPORT = 3  # observed steps for each free probability, from which transitions are whole
 
 
 @dataclass(frozen=True)
@@ -38,15 +42,49 @@ class FOHM(
         "chains": "chains",
         "draws": "draws",
         "burn_in": "burn_in",
+        "forgetting": "forgetting",
+        "transitions": "transitions",
+        "stationary": "stationary",
     },
-    shapes={"parameters.transition": ("layout.class_of", "layout.class_of")},
 ):
-    """Growth in binary skills.
+    """The first-order hidden Markov model of growth in binary skills.
 
-    items: the item model, whose settings apply. Gibbs sampling takes DINA or DINO; EM takes any.
-    chains, burn_in: for Gibbs sampling.
-    draws: kept per chain. By default 2,500 at a time, up to 40,000, until every R-hat is at most
-    1.01 and every effective sample size at least 400.
+    P(patterns c_1 ... c_T) = initial[c_1] * transition[c_1, c_2] * ... * transition[c_(T-1), c_T]
+
+    Items keep their parameters over time.
+
+    Parameters
+    ----------
+    items : CDM
+        The item model. Its settings apply, and its `structure` is that of the first time.
+    method : {"gibbs", "em"}
+        Gibbs sampling takes DINA or DINO items. EM takes any.
+    chains, burn_in : int
+        For Gibbs sampling.
+    draws : int, optional
+        Kept for each chain. By default 2,500 at a time, up to 40,000, until every R-hat is at most
+        1.01 and every effective sample size at least 400.
+    forgetting : bool, optional
+        Whether a skill can be lost. By default a likelihood-ratio test decides. False is the
+        published model.
+    transitions : {"whole", "by-skill"}, optional
+        A probability for each move between patterns, or for each skill's gain and loss. By default
+        whole where the sample supports that.
+    stationary : bool
+        Whether one set of transitions serves all steps.
+
+    References
+    ----------
+    Chen, Y., Culpepper, S. A., Wang, S. & Douglas, J. (2018). A hidden Markov model for learning
+    trajectories in cognitive diagnosis with application to spatial rotation skills. *Applied
+    Psychological Measurement, 42*, 5-23.
+
+    Examples
+    --------
+    >>> moves = [[0.7, 0.3], [0.4, 0.6]]
+    >>> truth = cm.FOHM().with_parameters([[1]] * 8, guess=0.2, slip=0.1, transition=moves)
+    >>> cm.FOHM().fit(truth.simulate(500).data).model.forgetting
+    True
     """
 
     items: CDM = field(default_factory=DINA)
@@ -54,61 +92,102 @@ class FOHM(
     chains: int = 4
     draws: int | None = None
     burn_in: int = 500
+    forgetting: bool | None = field(default=None, kw_only=True)
+    transitions: str | None = field(default=None, kw_only=True)
+    stationary: bool = field(default=True, kw_only=True)
     parameters: Parameters | None = field(default=None, repr=False, kw_only=True)
 
     longitudinal = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.items, CDM):
-            raise InputError(
-                "The FOHM's items are DINA(), DINO(), ACDM(), LLM(), RRUM() or GDINA()."
-            )
+            raise InputError("The FOHM's items are DINA(), LLM(), GDINA() or another CDM.")
         if self.method not in ("gibbs", "em"):
             raise InputError(f'`method` must be "gibbs" or "em"; got {self.method!r}.')
+        if self.forgetting not in (True, False, None) or self.stationary not in (True, False):
+            raise InputError("`forgetting` is True, False or None, and `stationary` True or False.")
         check_count("chains", self.chains, 1)
         check_count("burn_in", self.burn_in, 0)
         if self.draws is not None:
             check_count("draws", self.draws, 4)
+        self._transitions()
 
     @property
     def name(self) -> str:
         return "FOHM" if isinstance(self.items, DINA) else f"FOHM ({self.items.name})"
 
     @property
-    def rule(self) -> Rule:
-        return self.items.rule
+    def monotone(self) -> bool:
+        return self.items.monotone
 
     @property
-    def monotone(self) -> bool:  # type: ignore[override]
-        return self.items.monotone
+    def choices(self) -> dict[str, str]:
+        if self.transitions is None or self.forgetting is None:
+            return self.items.choices
+        words = [self.transitions, "gain-and-loss" if self.forgetting else "no-loss"]
+        words += [] if self.stationary else ["step-by-step"]
+        return self.items.choices | {"Transitions": " ".join(words)}
+
+    def _transitions(self) -> type[Transitions]:
+        if self.transitions is None:
+            return Whole
+        return class_of_kind(Transitions, self.transitions, "transitions")  # type: ignore[type-abstract]
+
+    def assemble(self, blueprint: Blueprint) -> Assembly:
+        if len(blueprint.skills) > MAX_SKILLS:
+            raise InputError(
+                f"The FOHM takes at most {MAX_SKILLS} skills; the Q-matrix has "
+                f"{len(blueprint.skills)}."
+            )
+        parts = self.items.assemble(blueprint)
+        step = self._transitions()(parts.states, parts.items.alike, bool(self.forgetting))
+        steps = 1 if self.stationary else len(blueprint.times) - 1
+        return replace(parts, transitions=[step] * steps)
+
+    def suited_to(self, data: Responses) -> Self:
+        """With the distribution, `forgetting` and `transitions` decided."""
+        model = replace(self, items=self.items.suited_to(data))
+        hierarchical = isinstance(self.items.structure, Hierarchy)
+        if self.forgetting is None:
+            # Few rates of loss make a powerful test, whichever transitions are then fitted.
+            simple = replace(model, transitions=Whole.kind if hierarchical else BySkill.kind)
+            rivals = (replace(simple, forgetting=f).assemble(data.blueprint) for f in (True, False))
+            model = replace(model, forgetting=loss_pvalue(data, *rivals) < LEVEL)
+        if self.transitions is None:
+            parts = model.assemble(data.blueprint)
+            free = sum(part.n_params for part in parts.transitions) * len(data.blueprint.groups)
+            published = self.forgetting is False and len(data.skills) <= 4
+            supported = data.n_sittings - data.n_answering >= _SUPPORT * free
+            whole = supported or published or hierarchical or len(data.skills) == 1
+            model = replace(model, transitions=Whole.kind if whole else BySkill.kind)
+        if self.method == "gibbs" and self.items.structure is None:  # its prior does the same job
+            model = replace(model, items=replace(self.items, structure=Saturated.kind))
+        return model
 
     def fit(self, data: Responses, seed: Seed = 0) -> FOHMFit:
         """Posterior means by Gibbs sampling, or maximum likelihood by EM."""
         self._check_times(data)
-        _check(data.blueprint)
-        layout = self.items.supported(data, self.name)
-        if self.method == "em":
-            values, run = self.items.maximum(data, layout, seed)
-            model = replace(self, parameters=values)
-            return FOHMFit(
-                model, data, run.llf, run.converged, run.iterations
-            ).warn_if_unconverged()
-        if self.rule not in ("all", "any"):
-            raise InputError(
-                f'Gibbs sampling takes DINA or DINO items. For {self.items.name}, use method="em".'
-            )
-        settings = self.monotone, self.chains, self.draws, self.burn_in
-        values, draws, rhat, ess = gibbs.sample(data, layout, *settings, seed)
+        model = self.suited_to(data)
+        fit = model._maximise(data, seed) if self.method == "em" else model._sample(data, seed)
+        return fit.warn_if_unconverged()
+
+    def _maximise(self, data: Responses, seed: Seed) -> FOHMFit:
+        values, run = self.items.maximise(data, lambda items: replace(self, items=items), seed)
+        model = replace(self, parameters=values)
+        return FOHMFit(model, data, run.llf, run.converged, run.iterations)
+
+    def _sample(self, data: Responses, seed: Seed) -> FOHMFit:
+        parts = self.assemble(data.blueprint)
+        check_support(parts.n_params, data, self.name)
+        values, draws, summary = sampling.sample(
+            data, parts, self.chains, self.burn_in, self.draws, seed
+        )
         at_means = replace(self, parameters=replace(values, sample={}))
-        return FOHMFit(
-            replace(self, parameters=values),
-            data,
-            float(at_means.posterior(data).loglik.sum()),
-            bool(rhat.max() <= gibbs.RHAT),
-            self.burn_in + draws["slip"].shape[1],
-            draws,
-            {"rhat": rhat, "ess": ess},
-        ).warn_if_unconverged()
+        llf = float(at_means.posterior(data).loglik.sum())
+        converged = bool(summary["rhat"].max() <= RHAT)
+        sweeps = self.burn_in + draws["slip"].shape[1]
+        model = replace(self, parameters=values)
+        return FOHMFit(model, data, llf, converged, sweeps, draws, summary)
 
     def with_parameters(
         self,
@@ -119,98 +198,35 @@ class FOHM(
         times: int = 2,
         **items: Any,
     ) -> Self:
-        """This model with given values; `items` are those of the item model's `with_parameters`.
+        """This model with given values.
 
-        `transition` is (from, to), over the patterns in order.
+        Parameters
+        ----------
+        q_matrix : DataFrame or array, items by skills
+        transition : array (from, to), over the patterns in order
+            Or one such matrix for each step, if the model is not `stationary`.
+        initial : array, optional
+            The probabilities of the patterns at the first time. They are equal by default.
+        times : int
+        **items
+            As for the item model's `with_parameters`.
         """
         check_count("times", times, 2)
         blueprint = Blueprint.of(q_matrix, times)
-        _check(blueprint)
-        layout = Layout(blueprint, self.rule)
-        size = 2**layout.skills
-        moves = distribution("transition", transition, (size, size))
-        if moves[~allowed_moves(layout.skills)].any():
-            raise InputError("`transition` must be 0 wherever a skill would be lost.")
-        start = distribution("initial", initial, (size,))
-        values = Parameters(blueprint, self.items.given(layout, items), start, moves)
-        return replace(self, parameters=values)
-
-
-def _check(blueprint: Blueprint) -> None:
-    if len(blueprint.skills) > MAX_SKILLS:
-        raise InputError(
-            f"The FOHM takes at most {MAX_SKILLS} skills; the Q-matrix has {len(blueprint.skills)}."
-        )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixing"}):
-    """A fitted FOHM. After Gibbs sampling, `draws` holds arrays (chain, draw, ...)."""
-
-    draws: dict[str, Floats] = field(default_factory=dict)
-    mixing: dict[str, Floats] = field(default_factory=dict)
-
-    @property
-    def maximised(self) -> bool:
-        return not self.draws
-
-    @property
-    def initial(self) -> pd.Series:
-        """The probability of each pattern at the first time."""
-        return self.class_probabilities
-
-    @property
-    def transition(self) -> pd.DataFrame:
-        """The probability of each pattern (columns), given the one before (rows)."""
-        labels = self.patterns.index
-        return pd.DataFrame(
-            self.model.values.transition, labels.rename("from"), labels.rename("to")
-        )
-
-    @cached_property
-    def diagnostics(self) -> pd.DataFrame:
-        """Posterior mean, SD, R-hat and bulk ESS, by (term, parameter)."""
-        if not self.draws:
-            raise InputError('EM makes no draws. For R-hat and ESS, fit with method="gibbs".')
-        items, labels = self.model.blueprint.items, self.patterns.index
-        moves = gibbs.free_moves(self.model.layout.skills)
-        names = [(item, kind) for kind in ("slip", "guess") for item in items]
-        names += [("initial", label) for label in labels]
-        names += [("transition", f"{labels[a]} to {labels[b]}") for a, b in np.argwhere(moves)]
-        free = [self.draws[kind] for kind in ("slip", "guess", "initial")]
-        free.append(self.draws["transition"][..., moves])
-        columns = {
-            "mean": np.concatenate([x.mean(axis=(0, 1)) for x in free]),
-            "sd": np.concatenate([x.std(axis=(0, 1), ddof=1) for x in free]),
-        }
-        index = pd.MultiIndex.from_tuples(names, names=["term", "parameter"])
-        return pd.DataFrame(columns | self.mixing, index)
-
-    def _change(self, start: int, end: int, data: Responses) -> tuple[Floats, Floats, Floats]:
-        mastery = self._posterior_of(data).mean
-        before, after = mastery[:, start], mastery[:, end]
-        learnt = (after - before).clip(0, 1)  # no skill is lost, so this is P(0, then 1)
-        grew = 1.0 * (self._above(after, 0.5) & ~self._above(before, 0.5))
-        return grew, np.sqrt(learnt * (1 - learnt)), learnt
-
-    def _latent_tables(self) -> dict[str, pd.DataFrame]:
-        tables = super()._latent_tables()
-        if self.model.layout.skills <= 4:
-            tables["Transitions"] = self.transition
-        if self.draws:
-            rhat, ess = self.mixing["rhat"], self.mixing["ess"]
-            mixing = {
-                "largest R-hat": rhat.max(),
-                "least ESS": ess.min(),
-                "median ESS": np.median(ess),
-            }
-            tables["Sampling"] = pd.DataFrame(mixing, ["all parameters"])
-        return tables
-
-    def _unconverged(self) -> str:
-        if not self.draws:
-            return super()._unconverged()
-        return (
-            f"{self.model.name} had not converged after {self.iterations:,} sweeps: the largest "
-            f"R-hat is {self.mixing['rhat'].max():.3f}, above {gibbs.RHAT}. Ask for more `draws`."
-        )
+        item_model = replace(self.items, structure=self.items.structure or Saturated.kind)
+        model = replace(self, items=item_model, transitions=self.transitions or Whole.kind)
+        parts = model.assemble(blueprint)
+        shape = len(parts.transitions), len(parts.states)
+        matrices = by_hand.over_states("transition", transition, parts.states, *shape)
+        if np.count_nonzero(matrices) > np.count_nonzero(matrices[:, *parts.moves.T]):
+            if self.forgetting is False:
+                raise InputError("`transition` must be 0 wherever a skill would be lost.")
+            model = replace(model, forgetting=True)
+        model = replace(model, forgetting=bool(model.forgetting))
+        parts = model.assemble(blueprint)
+        shares = by_hand.over_states("initial", initial, parts.states)
+        vectors = [by_hand.success(self.items.name, parts.items, items)]
+        vectors.append(by_hand.parameters_of("initial", parts.distribution, shares))
+        for part, matrix in zip(parts.transitions, matrices, strict=True):
+            vectors.append(by_hand.parameters_of("transition", part, matrix[*parts.moves.T]))
+        return replace(model, parameters=parts.values(vectors))

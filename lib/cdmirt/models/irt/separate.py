@@ -18,13 +18,13 @@ from scipy.special import chdtrc
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.models.diagnostics import Likelihood
 from cdmirt.models.irt.growth import check_item_model
 from cdmirt.models.irt.items import M2PL, LogisticItems
 from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.result import ContinuousFit, LogisticFit
 from cdmirt.models.model import Floats, Model, Posterior, Seed
 from cdmirt.models.records import Stored
-from cdmirt.models.result import Likelihood
 
 IMBALANCE = 0.1  # the largest gap allowed between a form's share of a time and the overall share
 

@@ -1,0 +1,244 @@
+"""Forward-backward for a Markov chain over latent classes. One time is a chain of length one.
+
+The chain's probabilities are spread into one dense array, `latent`, with rows of `width`: the
+initial distribution, then a square matrix for each step. The last matrix serves all later steps.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdmirt.kernels.jit import kernel
+from cdmirt.kernels.lanes import LANES, as_exponent, larger, largest, load, spread, store, total
+from cdmirt.kernels.runs import Runs, collect
+
+Array = NDArray[Any]
+
+TILE = 64  # classes taken at a time, so that a wide table is read from the cache
+_BUFFER = 1024  # doubles in a block of persons, to stay in the first-level cache
+_ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves a biased integer in the lowest bits
+
+
+class Layout(NamedTuple):
+    """Where a model's probabilities belong."""
+
+    reduced: Array  # (items, classes) each class's reduced pattern
+    cells: Array  # the place in `latent` of each latent probability; those that share one add up
+    linked: Array  # (from, to) whether any move joins two blocks of LANES classes
+    times: int
+    steps: int  # the number of transition matrices
+
+
+class Filter(NamedTuple):
+    """The forward pass over a block of persons, by record."""
+
+    ahead: Array  # (records, width) P(class | earlier responses)
+    joint: Array  # (records, width) that, times the record's likelihood over exp(peak)
+    peak: Array  # (records,) the largest log-likelihood
+    mass: Array  # (records,) the sum of `joint`
+
+
+@kernel(forceinline=True)
+def _exp(x: Any) -> Any:
+    """exp(x) to 1e-12 for x <= 0, as 2^n * exp(r), and never below exp(-600)."""
+    x = larger(x, spread(-600.0))
+    rounded = x * spread(1.4426950408889634) + spread(_ROUND)
+    r = x - (rounded - spread(_ROUND)) * spread(0.6931471805599453)
+    square = r * r
+    even = square * spread(1 / 3628800) + spread(1 / 40320)
+    even = (even * square + spread(1 / 720)) * square + spread(1 / 24)
+    even = (even * square + spread(1 / 2)) * square + spread(1.0)
+    odd = (square * spread(1 / 362880) + spread(1 / 5040)) * square + spread(1 / 120)
+    odd = (odd * square + spread(1 / 6)) * square + spread(1.0)
+    return (odd * r + even) * as_exponent(rounded)
+
+
+@kernel
+def new_filter(times: int, width: int) -> Any:
+    records = max(_BUFFER // (times * width), 4 if width <= 256 else 64) * times
+    shape = (records, width)
+    return Filter(np.empty(shape), np.empty(shape), np.empty(records), np.empty(records))
+
+
+@kernel
+def dense(probabilities: Array, layout: Layout, width: int) -> Array:
+    """`latent`, flat, from the probabilities of the states and the possible moves."""
+    latent = np.zeros((1 + layout.steps * width) * width)
+    for k in range(len(probabilities)):
+        latent[layout.cells[k]] += probabilities[k]
+    return latent
+
+
+@kernel(forceinline=True)
+def _log_likelihoods(table: Array, start: Array, rows: Array, records: int, out: Filter) -> None:
+    """Put each record's log-likelihoods in `joint`, and their largest in `peak`."""
+    _, joint, peak, _ = out
+    width = table.shape[1]
+    for tile in range(0, width, TILE):
+        for r in range(records):
+            begin, end = start[r], start[r + 1]
+            top = spread(peak[r] if tile else -np.inf)
+            for c in range(tile, min(tile + TILE, width), LANES):
+                loglik = spread(0.0)
+                for k in range(begin, end):
+                    loglik += load(table, rows[k] * width + c)
+                store(joint, r * width + c, loglik)
+                top = larger(top, loglik)
+            peak[r] = largest(top)
+
+
+@kernel
+def forward(
+    table: Array, runs: Runs, latent: Array, layout: Layout, first: int, persons: int, out: Filter
+) -> None:
+    """Filter `persons` persons from `first` on."""
+    ahead, joint, peak, mass = out
+    times, linked, width = layout.times, layout.linked, table.shape[1]
+    _log_likelihoods(table, runs.start[first * times :], runs.rows, persons * times, out)
+    for r in range(0, persons * times, times):
+        weight = spread(0.0)
+        for c in range(0, width, LANES):
+            both = load(latent, c) * _exp(load(joint, r * width + c) - spread(peak[r]))
+            store(joint, r * width + c, both)
+            weight += both
+        mass[r] = total(weight)
+    for t in range(1, times):
+        matrix = width + (min(t, layout.steps) - 1) * width * width
+        for r in range(t, persons * times, times):
+            weight, scale = spread(0.0), spread(1 / mass[r - 1])
+            for c in range(0, width, LANES):
+                prior = spread(0.0)
+                for block in range(0, width, LANES):
+                    if linked[np.uint64(block) // LANES, np.uint64(c) // LANES]:
+                        part = spread(0.0)
+                        for lane in range(LANES):
+                            before = spread(joint[np.uint64(r - 1), np.uint64(block + lane)])
+                            part += before * load(latent, matrix + (block + lane) * width + c)
+                        prior += part * scale
+                both = prior * _exp(load(joint, r * width + c) - spread(peak[r]))
+                store(ahead, r * width + c, prior)
+                store(joint, r * width + c, both)
+                weight += both
+            mass[r] = total(weight)
+
+
+@kernel
+def _backward(state: Filter, persons: int, layout: Layout, reverse: Array, slope: Array) -> None:
+    """Turn `joint` into the posterior times `mass`, from the last time to the first.
+
+    `reverse` holds the transposed transition matrices; `slope` gathers the gradient by them.
+    """
+    ahead, joint, _, mass = state
+    times, linked, width = layout.times, layout.linked, joint.shape[1]
+    for t in range(times - 2, -1, -1):
+        matrix = min(t, layout.steps - 1) * width * width
+        for r in range(t + 1, persons * times, times):
+            scale = spread(1 / mass[r])
+            for c in range(r * width, (r + 1) * width, LANES):
+                store(ahead, c, load(joint, c) * scale / (load(ahead, c) + spread(1e-290)))
+        for r in range(t, persons * times, times):
+            scale = spread(1 / mass[r])
+            for c in range(0, width, LANES):
+                before = load(joint, r * width + c)
+                filtered, back = before * scale, spread(0.0)
+                for block in range(0, width, LANES):
+                    if linked[np.uint64(c) // LANES, np.uint64(block) // LANES]:
+                        for lane in range(LANES):
+                            ratio = spread(ahead[np.uint64(r + 1), np.uint64(block + lane)])
+                            at = matrix + (block + lane) * width + c
+                            back += ratio * load(reverse, at)
+                            store(slope, at, load(slope, at) + ratio * filtered)
+                store(joint, r * width + c, before * back)
+
+
+@kernel(forceinline=True)
+def _weigh(state: Filter, persons: int, times: int, weights: Array, loglik: Array) -> float:
+    """A block's log-likelihood. Unless they are empty, applies `weights` and fills `loglik`."""
+    _, _, peak, mass = state
+    llf, product = 0.0, 1.0
+    if len(weights) == len(loglik) == 0:
+        for r in range(persons * times):
+            llf += peak[r]
+            product *= mass[r]  # one logarithm serves many records
+            if product < 1e-30:
+                llf, product = llf + np.log(product), 1.0
+        return llf + np.log(product)
+    for i in range(persons):
+        own = 0.0
+        for r in range(i * times, (i + 1) * times):
+            own += peak[r] + np.log(mass[r])
+        if len(loglik):
+            loglik[i] = own
+        if len(weights):
+            own *= weights[i]
+            mass[(i + 1) * times - 1] /= weights[i]
+        llf += own
+    return llf
+
+
+@kernel(forceinline=True)
+def _tally(state: Filter, start: Array, rows: Array, records: int, tally: Array) -> None:
+    """Turn `joint` into the posterior, and add it to the rows of each record's responses."""
+    _, joint, _, mass = state
+    width = joint.shape[1]
+    for tile in range(0, width, TILE):
+        for r in range(records):
+            scale, begin, end = spread(1 / mass[r]), start[r], start[r + 1]
+            for c in range(tile, min(tile + TILE, width), LANES):
+                share = load(joint, r * width + c) * scale
+                store(joint, r * width + c, share)
+                for k in range(begin, end):
+                    store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
+
+
+@kernel
+def expect(
+    probabilities: Array,
+    layout: Layout,
+    runs: Runs,
+    table: Array,
+    weights: Array,
+    first: int,
+    last: int,
+    tally: Array,
+    response_counts: Array,
+    latent_counts: Array,
+    loglik: Array,
+    posterior: Array,
+) -> float:
+    """The log-likelihood of the persons from `first` to `last`, under the latent `probabilities`.
+
+    Adds their expected counts to the two arrays of counts. Empty `weights` are all 1. `tally` is
+    zeros like `table`, from NumPy, which asks for huge pages. Unless they are empty, fills `loglik`
+    (persons,) and `posterior` (persons, times, width).
+    """
+    times, steps, width = layout.times, layout.steps, table.shape[1]
+    latent = dense(probabilities, layout, width)
+    reverse, slope = np.empty((steps, width, width)), np.zeros((steps, width, width))
+    for row in range(steps * width):
+        for to in range(width):
+            reverse[row // width, to, row % width] = latent[(row + 1) * width + to]
+    state, at_first, llf = new_filter(times, width), np.zeros(width), 0.0
+    for block in range(first, last, len(state.mass) // times):
+        persons = min(len(state.mass) // times, last - block)
+        forward(table, runs, latent, layout, block, persons, state)
+        llf += _weigh(state, persons, times, weights[block:], loglik[block - first :])
+        _backward(state, persons, layout, reverse, slope)
+        _tally(state, runs.start[block * times :], runs.rows, persons * times, tally)
+        for c in range(0, width, LANES):
+            share = load(at_first, c)
+            for i in range(persons):
+                share += load(state.joint, i * times * width + c)
+            store(at_first, c, share)
+        if len(posterior):
+            for c in range(0, persons * times * width, LANES):
+                store(posterior, (block - first) * times * width + c, load(state.joint, c))
+    collect(tally, layout.reduced, runs, response_counts)
+    for k in range(len(probabilities)):
+        row, to = divmod(layout.cells[k], width)
+        if row:
+            latent_counts[k] += probabilities[k] * slope[(row - 1) // width, to, (row - 1) % width]
+        elif latent[to] != 0:
+            latent_counts[k] += probabilities[k] / latent[to] * at_first[to]
+    return llf

@@ -1,0 +1,171 @@
+"""A model of binary skills, put together from its components, and its parameter values.
+
+    P(responses) = sum over paths of states s of
+        distribution(s_1) * transitions(s_2 | s_1) * ... * prod_t items(responses at t | s_t)
+
+Each group has its own parameters of the distribution and the transitions. Items are shared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cdmirt.data.responses import Blueprint
+from cdmirt.kernels.chain import Layout
+from cdmirt.models.components.items import Items
+from cdmirt.models.components.latent import Distribution, Latent, Name, Transitions
+from cdmirt.models.components.states import StateSpace
+from cdmirt.models.estimation.component import Component
+from cdmirt.models.estimation.e_step import layout
+from cdmirt.models.model import Floats, Integers
+from cdmirt.models.records import Stored
+
+_ARRAYS = ("success", "initial", "transition")
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters(
+    Stored,
+    kind="class parameters",
+    keys={
+        "blueprint": "blueprint",
+        "success": "success",
+        "distribution": "initial",
+        "transitions": "transition",
+        "sample": "sample",
+    },
+):
+    """Each component's parameters."""
+
+    blueprint: Blueprint
+    success: Floats  # (reduced patterns,)
+    initial: Floats  # (groups, parameters)
+    transition: Floats  # (groups, steps, parameters); no steps for one time
+    sample: dict[str, Floats] = field(default_factory=dict)  # posterior draws of those three
+
+    @property
+    def vectors(self) -> list[Floats]:
+        """In the order of `Assembly.components`."""
+        by_group = zip(self.initial, self.transition, strict=True)
+        return [self.success, *(own for first, steps in by_group for own in (first, *steps))]
+
+    @property
+    def draws(self) -> list[Parameters]:
+        """The values to average scores over: the posterior sample, or else just these."""
+        if not self.sample:
+            return [self]
+        arrays = (self.sample[name] for name in _ARRAYS)
+        return [Parameters(self.blueprint, *draw) for draw in zip(*arrays, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly:
+    items: Items
+    distribution: Distribution
+    transitions: Sequence[Transitions] = ()  # for each step, or one for all; none for one time
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return self.items.blueprint
+
+    @property
+    def states(self) -> StateSpace:
+        return self.items.states
+
+    @property
+    def times(self) -> int:
+        return len(self.blueprint.times)
+
+    @property
+    def latent(self) -> list[Latent]:
+        """The components of which each group has its own parameters."""
+        return [self.distribution, *self.transitions]
+
+    @cached_property
+    def components(self) -> list[Component]:
+        return [self.items, *self.latent * len(self.blueprint.groups)]
+
+    @property
+    def n_params(self) -> int:
+        """By the usual convention, which counts the states that Q cannot tell apart."""
+        return sum(component.n_params for component in self.components)
+
+    @property
+    def moves(self) -> Integers:
+        """(moves, 2) the possible transitions."""
+        return self.transitions[0].moves if self.transitions else np.empty((0, 2), np.int64)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The lengths of the axes of `Parameters`."""
+        moves = len(self.transitions[0].start(None)) if self.transitions else 0
+        return {"initial": len(self.distribution.start(None)), "transition": moves}
+
+    def values(self, vectors: Sequence[Floats]) -> Parameters:
+        """The inverse of `Parameters.vectors`."""
+        success, *latent = vectors
+        each, groups = len(self.latent), len(self.blueprint.groups)
+        steps = [vector for k, vector in enumerate(latent) if k % each]
+        transition = np.reshape(steps, (groups, each - 1, len(steps[0]) if steps else 0))
+        return Parameters(self.blueprint, success, np.array(latent[::each]), transition)
+
+    def start(self, right: Floats, rng: np.random.Generator | None) -> list[Floats]:
+        """Vectors to start from, given the items' shares of `right` answers."""
+        success = self.items.start(right, rng)
+        return [success, *[part.start(rng) for part in self.latent] * len(self.blueprint.groups)]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """For fitting. At one time, states that no item tells apart are one class."""
+        reduced, class_of = self.items.reduced, np.arange(len(self.states))
+        if self.times == 1 and self.items.alike[-1] < class_of[-1]:
+            class_of = self.items.alike
+            reduced = reduced.take(np.unique(class_of, return_index=True)[1], axis=1)
+        return layout(reduced, class_of, self.moves, self.times, len(self.transitions))
+
+    def names(self, group: str) -> list[Name]:
+        """Of one group's latent parameters."""
+        times, names = self.blueprint.times, self.distribution.names
+        if self.transitions:
+            names = [("initial" if term == "class" else term, name) for term, name in names]
+        for step, part in enumerate(self.transitions):
+            when = f", after time {times[step]}" if len(self.transitions) > 1 else ""
+            names += [(term + when, name) for term, name in part.names]
+        where = f", in {group}" if len(self.blueprint.groups) > 1 else ""
+        return [(term + where, name) for term, name in names]
+
+    # What the values imply
+
+    def initial(self, values: Parameters) -> Floats:
+        """(groups, states) the probabilities at the first time."""
+        return np.array([self.distribution.probabilities(own) for own in values.initial])
+
+    def steps(self, values: Parameters) -> Floats:
+        """(groups, times - 1, moves) the probabilities of the moves."""
+        steps = np.empty((len(values.initial), self.times - 1, len(self.moves)))
+        for group, step in np.ndindex(values.transition.shape[:2]):
+            steps[group, step:] = self.transitions[step].probabilities(
+                values.transition[group, step]
+            )
+        return steps
+
+    def matrices(self, values: Parameters) -> Floats:
+        """(groups, times - 1, from, to)"""
+        steps: Any = self.steps(values)
+        return self.transitions[0].matrix(steps) if self.transitions else steps[..., None]
+
+    def shares(self, values: Parameters) -> Floats:
+        """(groups, times, states) the probabilities at each time."""
+        shares = [self.initial(values)]
+        for matrix in self.matrices(values).swapaxes(0, 1):
+            shares.append(np.einsum("ga,gab->gb", shares[-1], matrix))
+        return np.stack(shares, axis=1)
+
+    def means(self, values: Parameters) -> Floats:
+        """(groups, times, skills) the shares of masters."""
+        return self.shares(values) @ self.states.table

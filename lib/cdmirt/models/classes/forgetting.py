@@ -1,0 +1,39 @@
+"""Whether the data show that skills are lost."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtrc, comb
+
+from cdmirt.data.responses import Responses
+from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.classes.assembly import Assembly
+from cdmirt.models.estimation.e_step import EStep
+from cdmirt.models.estimation.em import EM
+
+LEVEL = 0.01
+_STOP = 0.02, 500  # EM's tolerance and limit: a test needs the likelihoods only roughly
+
+
+@serial_blas()
+def loss_pvalue(data: Responses, free: Assembly, kept: Assembly) -> float:
+    """Of the likelihood-ratio test of a model without loss against the same one with it.
+
+    No loss is on the boundary. With m independent rates of loss, the statistic is chi-square on a
+    Binomial(m, 1/2) number of degrees of freedom (Self & Liang, 1987).
+    """
+    e_step = EStep(data, len(free.states), pooled=True)
+    start = free.start(e_step.share_right(), None)
+    with_loss = EM(free.components, partial(e_step.counts, free.layout)).run(start, *_STOP)
+
+    # From the same place less the losses, so that the two do not end on different hills.
+    values, part = free.values(with_loss.parameters), kept.transitions[0]
+    start = [values.success]
+    for initial, matrices in zip(values.initial, free.matrices(values), strict=True):
+        moves = matrices[: len(kept.transitions), *kept.moves.T]
+        start += [initial, *(part.m_step(own + 1e-3, part.start(None)) for own in moves)]
+    without = EM(kept.components, partial(e_step.counts, kept.layout)).run(start, *_STOP)
+
+    rates = min(free.n_params - kept.n_params, 1000)  # 2^1000 is near the largest double
+    df, statistic = np.arange(1, rates + 1), max(2 * (with_loss.llf - without.llf), 0)
+    return float(comb(rates, df) / 2.0**rates @ chdtrc(df, statistic))

@@ -1,0 +1,119 @@
+"""The saturated item model, as probabilities (G-DINA) and as logistic effects (LCDM)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from cdmirt.data.errors import InputError
+from cdmirt.models.by_hand import shaped
+from cdmirt.models.classes.additive import ACDM, LLM, RRUM
+from cdmirt.models.classes.cdm import CDM, UniformCDM
+from cdmirt.models.classes.dina import DINA, DINO
+from cdmirt.models.components.items import Items
+from cdmirt.models.components.states import labels_of, patterns
+from cdmirt.models.model import Floats, Integers
+
+MAX_REQUIRED = 10
+
+
+class GDINA(UniformCDM, kind="G-DINA"):
+    """The generalised DINA model: each pattern of the required skills has its own chance.
+
+    P(right | alpha) = P(the pattern of the required skills), such as P(01)
+
+    The M step sets each chance to its pattern's expected share of right answers, and pools those
+    that break monotonicity. DINA, DINO, ACDM, LLM and R-RUM are special cases.
+
+    Parameters
+    ----------
+    monotone : bool
+        Whether mastering a skill can never lower the chance of success.
+    starts : int
+        The number of runs of EM. All but the first start at random.
+    tolerance : float
+        EM stops when three steps together add less than this to the log-likelihood.
+    max_iterations : int
+        The E steps allowed to each run.
+    structure : {"saturated", "log-linear", "higher-order"} or Hierarchy, optional
+        The distribution of mastery patterns. By default the richest that the sample supports.
+
+    References
+    ----------
+    de la Torre, J. (2011). The generalized DINA model framework. *Psychometrika, 76*, 179-199.
+
+    Examples
+    --------
+    >>> fit = cm.GDINA(structure="higher-order").fit(cm.datasets.ecpe())
+    >>> fit.n_params
+    80
+    """
+
+    keywords = ("success",)
+
+    @property
+    def nested(self) -> Sequence[type[CDM]]:
+        return LLM, RRUM, ACDM, DINA, DINO
+
+    def bits(self, required: Integers) -> Integers:
+        if required.max() > MAX_REQUIRED:
+            raise InputError(
+                f"{self.name} takes at most {MAX_REQUIRED} skills on an item, and one requires "
+                f"{required.max()}. Use ACDM, LLM, RRUM, DINA or DINO."
+            )
+        return required
+
+    def table(self, items: Items, own: Integers, success: Floats) -> dict[str, Floats]:
+        table, chances = {}, np.where(items.possible, success, np.nan)
+        for bits in np.unique(items.bits[own]).tolist():
+            for number, label in enumerate(labels_of(patterns(bits))):
+                p = chances.take(items.first[own] + number, mode="clip")
+                table[f"P({label})"] = np.where(items.bits[own] == bits, p, np.nan)
+        return table
+
+    def given(self, items: Items, *values: Any) -> Floats:
+        (success,), names = values, items.blueprint.items
+        if len(success) != len(names):
+            raise InputError(f"`success` has {len(success)} entries for {len(names)} items.")
+        rows = zip(names, success, items.bits.tolist(), strict=True)
+        return np.concatenate([shaped(f"success of {item}", p, (2**m,)) for item, p, m in rows])
+
+
+class LCDM(GDINA, kind="LCDM"):
+    """The log-linear CDM: G-DINA's fit, reported as effects on the logit scale.
+
+    logit P(right) = intercept + sum_k effect[k] alpha[k] + sum_km effect[k:m] alpha[k] alpha[m]
+
+    and so on, over the required skills. A hierarchy removes the terms that it makes redundant.
+
+    Parameters
+    ----------
+    monotone, starts, tolerance, max_iterations, structure
+        As for `GDINA`.
+
+    References
+    ----------
+    Henson, R. A., Templin, J. L. & Willse, J. T. (2009). Defining a family of cognitive diagnosis
+    models using log-linear models with latent variables. *Psychometrika, 74*, 191-210.
+
+    Examples
+    --------
+    >>> cm.LCDM().fit(cm.datasets.ecpe()).items.loc["E1"].dropna().index[-1]
+    'effect_morphosyntactic:cohesive'
+    """
+
+    def table(self, items: Items, own: Integers, success: Floats) -> dict[str, Floats]:
+        terms: dict[tuple[int, ...], Floats] = {}  # by the positions of their skills
+        for row, j in enumerate(own):
+            at = slice(items.first[j], items.first[j + 1])
+            number, skills = np.flatnonzero(items.possible[at]), np.flatnonzero(items.places[j])
+            contains = number[:, None] & number == number
+            effects = np.linalg.solve(contains, logit(success[at][number]))
+            for has, effect in zip(patterns(len(skills))[number], effects, strict=True):
+                terms.setdefault(tuple(skills[has == 1]), np.full(len(own), np.nan))[row] = effect
+        names = np.array(items.states.skills)
+        return {
+            f"effect_{':'.join(names[list(term)])}" if term else "intercept": terms[term]
+            for term in sorted(terms, key=lambda term: (len(term), term))
+        }

@@ -1,0 +1,134 @@
+"""The highest maximum of a model of binary skills: the best of several runs of EM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cdmirt.data.responses import Responses
+from cdmirt.models.classes.assembly import Assembly
+from cdmirt.models.components.items import TIE, Items
+from cdmirt.models.estimation.e_step import EStep
+from cdmirt.models.estimation.em import EM, Run
+from cdmirt.models.model import Floats, Seed
+
+
+class Form(NamedTuple):
+    """One of the models that a search fits. Item model 0 is the one asked for."""
+
+    model: int
+    monotone: bool
+
+
+class _Watched:
+    """Free items that notice if an M step leaves the monotone ones."""
+
+    def __init__(self, items: Items) -> None:
+        self.multinomial, self.probabilities = items.multinomial, items.probabilities
+        self._items, self.always_monotone = items, True
+
+    def m_step(self, counts: Floats, parameters: Floats) -> Floats:
+        success = self._items.m_step(counts, parameters)
+        self.always_monotone = self.always_monotone and self._items.rises(success).min() >= 0
+        return success
+
+
+class Search:
+    """Fits a model and those nested in it, and climbs on from any of them that does better.
+
+    `assemble` makes each `Form`; a model's monotone form is nested in its free one. Each nested fit
+    is the very one that the model would get alone, except that with one start a hopeless run is
+    given up.
+    """
+
+    def __init__(
+        self,
+        data: Responses,
+        assemble: Callable[[Form], Assembly],
+        starts: int,
+        tolerance: float,
+        limit: int,
+        seed: Seed,
+    ) -> None:
+        self._assemble, self._starts, self._stop = cache(assemble), starts, (tolerance, limit)
+        self._data, self._entropy = data, int(np.random.default_rng(seed).integers(2**63))
+        self._twins: dict[tuple[int, int], Run] = {}  # free runs that stand for monotone ones
+        self._rival = -np.inf
+
+    def best(self, monotone: bool, nested: int) -> Run:
+        """With this many nested item models."""
+        asked, inner = Form(0, monotone), range(1, nested + 1)
+        self._e_step = EStep(self._data, self._assemble(asked).layout.reduced.shape[1], pooled=True)
+        self._right = self._e_step.share_right()
+        # The model itself runs first, to set the rival, and a free form before its monotone twin.
+        constraints = sorted({monotone, True})
+        forms = [asked, *(Form(*pair) for pair in product(inner, constraints)), Form(0, True)]
+        fits = {form: self._best_start(form) for form in dict.fromkeys(forms)}
+        # Innermost first, so that each form is compared with finished fits.
+        for constraint, model in product(reversed(constraints), [*inner, 0]):
+            form = Form(model, constraint)
+            within = [Form(other, constraint) for other in inner if model == 0]
+            for other in within if constraint else [*within, Form(model, True)]:
+                if fits[other].llf > fits[form].llf:
+                    fits[form] = self._continue(form, self._embedded(fits[other], other, form))
+        return fits[asked] if monotone else self._upright(fits[asked], asked)
+
+    def _em(self, form: Form, items: Any = None) -> EM:
+        parts = self._assemble(form)
+        components = [items or parts.items, *parts.components[1:]]
+        return EM(components, partial(self._e_step.counts, parts.layout))
+
+    def _best_start(self, form: Form) -> Run:
+        runs = (self._run(form, start) for start in range(self._starts))
+        return max(runs, key=lambda run: run.llf)
+
+    def _run(self, form: Form, start: int) -> Run:
+        if (form.model, start) in self._twins:
+            return self._twins[form.model, start]
+        parts = self._assemble(form)
+        rng = np.random.default_rng([self._entropy, start]) if start else None
+        watched = None if form.monotone else _Watched(parts.items)
+        run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, self._rival)
+        hopeless = not run.converged and run.llf < self._rival
+        if watched and (watched.always_monotone or hopeless):
+            self._twins[form.model, start] = run
+        if self._starts == 1:
+            self._rival = max(self._rival, run.llf)
+        return run
+
+    def _continue(self, form: Form, earlier: Run) -> Run:
+        run = self._em(form).run(earlier.parameters, *self._stop)
+        return run._replace(iterations=earlier.iterations + run.iterations)
+
+    def _embedded(self, run: Run, inner: Form, outer: Form) -> Run:
+        """The same probabilities, as those of a model that contains theirs."""
+        narrow, wide = self._assemble(inner).items, self._assemble(outer).items
+        success = np.full(wide.size, 0.5)  # what a hierarchy rules out may be anything
+        success[wide.reduced] = run.parameters[0][narrow.reduced]
+        return run._replace(parameters=[success, *run.parameters[1:]])
+
+    def _upright(self, run: Run, form: Form) -> Run:
+        """Swap the masters and non-masters of a skill that lowers success, if the model allows."""
+        parts = self._assemble(form)
+        numbers, skills = np.arange(len(parts.states)), len(parts.states.skills)
+        if parts.transitions or len(numbers) < 2**skills:  # these have a direction of their own
+            return run
+        for bit in 1 << np.arange(skills):
+            table = run.parameters[0][parts.items.reduced]
+            if table.sum(axis=0) @ np.where(numbers & bit, 1, -1) > -TIE:
+                continue
+            success = np.empty(parts.items.size)
+            success[parts.items.reduced] = table[:, numbers ^ bit]
+            if (success[parts.items.reduced] == table[:, numbers ^ bit]).all():
+                run = run._replace(parameters=[success, *self._swapped(run, parts, numbers ^ bit)])
+                run = self._continue(form, run)
+        return run
+
+    @staticmethod
+    def _swapped(run: Run, parts: Assembly, order: Any) -> Sequence[Floats]:
+        shares = parts.initial(parts.values(run.parameters))
+        return [parts.distribution.closest(own[order]) for own in shares]

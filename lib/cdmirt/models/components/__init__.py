@@ -1,0 +1,1 @@
+"""The parts of a model of discrete skills. Each owns its parameters."""

@@ -1,0 +1,146 @@
+"""Responses in the form that the latent-class kernels read, and the E step on them.
+
+A model reaches the kernels as a `Layout` and one vector of probabilities: those of the responses,
+then for each group those of the states and of the possible moves at each step.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdmirt.data.responses import Responses
+from cdmirt.kernels import chain
+from cdmirt.kernels.chain import TILE, Layout
+from cdmirt.kernels.lanes import LANES
+from cdmirt.kernels.runs import Runs, grow_runs, tabulate
+from cdmirt.kernels.threads import chunks, in_threads
+from cdmirt.models.estimation.pooling import pool
+from cdmirt.models.model import Floats, Integers
+
+_CHUNK = 16384  # persons
+_UNWANTED = np.empty(0), np.empty((0, 0, 0))  # log-likelihoods and posteriors
+
+
+def padded(classes: int) -> int:
+    """The kernels' width for this many classes."""
+    if classes <= 256:
+        return -(-classes // LANES) * LANES
+    return (-(-classes // TILE) | 1) * TILE  # rows a power of two apart would evict each other
+
+
+def layout(
+    reduced: NDArray[np.uint32], class_of: Integers, moves: Integers, times: int, steps: int
+) -> Layout:
+    """Of states in classes, with `reduced` (items, classes) and `moves` as (from, to) rows."""
+    width = padded(reduced.shape[1])
+    linked = np.zeros((width // LANES if steps else 0,) * 2, bool)
+    cells = [class_of]
+    for step in range(steps):
+        linked[tuple(moves.T // LANES)] = True
+        cells.append((1 + step * width + moves[:, 0]) * width + moves[:, 1])
+    return Layout(reduced, np.concatenate(cells), linked, times, steps)
+
+
+def _runs(y: NDArray[np.int8], width: int) -> Runs:
+    """Longer runs mean fewer rows to add per record, but a larger table to fill and to hold."""
+    records = np.require(y.reshape(-1, y.shape[2]), np.int8, ["C", "W"])
+    items = records.shape[1]
+    most = min(min(len(records), _CHUNK) // 16, 2**23 // (width * items))
+    parent, leaf = np.zeros((2, 2 * items), np.uint32)
+    columns, item, used = [], 0, 2 * items
+    while item < items:
+        if len(parent) < (room := used + 3 * most + 6):
+            parent, leaf = np.resize(parent, 2 * room), np.resize(leaf, 2 * room)
+        column, item, used = grow_runs(records, item, used, most, parent, leaf)
+        columns.append(column)
+    rows = np.stack(columns, axis=1)
+    start = np.zeros(len(records) + 1, np.uint32)
+    np.cumsum(sum(column >= 0 for column in columns), out=start[1:])
+    return Runs(parent[:used], leaf[:used], start, rows[rows >= 0].view(np.uint32))
+
+
+class EStep:
+    """A data set, group by group, prepared for models with up to this many classes.
+
+    With `pooled`, equal response patterns are counted once if the test is short enough to have
+    many. That suits `counts` alone.
+    """
+
+    def __init__(self, data: Responses, classes: int, pooled: bool = False) -> None:
+        _, self.times, items = data.y.shape
+        self._items, self._group = items, data.group
+        members = [data.y] if data.group is None else [data.y[rows] for rows in data.members]
+        self._weights: Floats = np.empty(0)
+        if pooled and self.times * items <= np.log2(len(data.y)) + 3:
+            pools = [pool(y) for y in members]
+            members = [own.y for own in pools]
+            self._weights = np.concatenate([own.counts for own in pools])
+        self.bounds = np.cumsum([0, *map(len, members)])
+        self.runs = _runs(np.concatenate(members) if members[1:] else members[0], padded(classes))
+        work = self.times * classes * (1 if self.times == 1 else max(1, classes // 16))
+        # Long enough to be worth a thread, and short enough for Ctrl-C.
+        size = min(max(2**20 // max(work, items // 4), 256), max(64, 2**30 // (work * items)))
+        self._chunks = [
+            (g, start + rows.start, start + rows.stop)
+            for g, (start, y) in enumerate(zip(self.bounds.tolist(), members, strict=False))
+            for rows in chunks(len(y), min(size, _CHUNK))
+        ]
+
+    def new_table(self, layout: Layout) -> Floats:
+        return np.empty((len(self.runs.parent), padded(layout.reduced.shape[1])))
+
+    def counts(self, layout: Layout, probabilities: Floats) -> tuple[float, Floats]:
+        """The log-likelihood, and the expected count of each of the `probabilities`."""
+        expect = self._prepared(layout, probabilities)
+        parts = in_threads(lambda chunk: expect(*chunk, *_UNWANTED), self._chunks)
+        llf, counts = next(parts)
+        for more_llf, more_counts in parts:
+            llf += more_llf
+            counts += more_counts
+        return llf, counts
+
+    def share_right(self) -> Floats:
+        """(items,) the share of right answers, kept off 0 and 1."""
+        one, steps = np.zeros((1, 2), np.int64), min(self.times - 1, 1)  # everyone in one class
+        reduced = np.arange(self._items, dtype=np.uint32)[:, None]
+        where = layout(reduced, one[:, 0], one, self.times, steps)
+        ones = np.ones(2 * self._items + len(where.cells) * (len(self.bounds) - 1))
+        wrong, right = self.counts(where, ones)[1][: 2 * self._items].reshape(2, -1)
+        return (right + 1) / (wrong + right + 2)
+
+    def smooth(
+        self, layout: Layout, probabilities: Floats, summarise: Callable[[Floats], Floats]
+    ) -> tuple[Floats, Floats]:
+        """Persons' log-likelihoods, and a summary of the posterior (persons, times, classes)."""
+        expect, classes = self._prepared(layout, probabilities), layout.reduced.shape[1]
+
+        def work(chunk: tuple[int, int, int]) -> tuple[Floats, Floats]:
+            loglik = np.zeros(chunk[2] - chunk[1])
+            posterior = np.empty((len(loglik), self.times, padded(classes)))
+            expect(*chunk, loglik, posterior)
+            return loglik, summarise(posterior[..., :classes])
+
+        logliks, summaries = zip(*in_threads(work, self._chunks), strict=True)
+        order: Any = slice(None)
+        if self._group is not None:
+            order = self._group.argsort(kind="stable").argsort()
+        return np.concatenate(logliks)[order], np.concatenate(summaries)[order]
+
+    def _prepared(
+        self, layout: Layout, probabilities: Floats
+    ) -> Callable[[int, int, int, Floats, Floats], tuple[float, Floats]]:
+        """The kernel at these probabilities, as a function of a chunk and of what it is to fill."""
+        size, table = len(layout.cells), self.new_table(layout)
+        responses = len(probabilities) - size * (len(self.bounds) - 1)
+        tabulate(probabilities[:responses], layout.reduced, self.runs, table)
+
+        def expect(group: int, first: int, last: int, *out: Floats) -> tuple[float, Floats]:
+            own = slice(responses + group * size, responses + (group + 1) * size)
+            counts = np.zeros(len(probabilities))
+            persons = self.runs, table, self._weights, first, last
+            totals = np.zeros(table.shape), counts[:responses], counts[own]
+            return chain.expect(probabilities[own], layout, *persons, *totals, *out), counts
+
+        return expect

@@ -1,0 +1,1 @@
+"""Transitions between states. A new kind is one file here, named by its `kind`."""
