@@ -50,32 +50,35 @@ def free_parameters(fit: Fit[Any]) -> float:
 
 
 def search(family: str, data: Responses, seed: int) -> Search:
-    """Fit the models of the "binary" or the "continuous" family."""
-    build, ask, overall_items = _FAMILIES[family]
+    """Fit the "binary" or the "continuous" family's models from one start, and the best in full."""
+    build, ask, overall = _FAMILIES[family]
     questions = list(ask(data))
     attempts: dict[str, Attempt] = {}
-    settings_of: dict[str, Settings] = {}
+    tried_with: dict[str, tuple[Settings, Responses]] = {}
 
-    def consider(settings: Settings) -> None:
-        model, name = build(settings, data)
-        own = data
-        if settings.get("overall"):
-            own, name = one_skill(data), one_skill_name(name)
+    def consider(settings: Settings, own: Responses) -> None:
+        model, name = build(settings, own, {"starts": 1})
+        if own is not data:
+            name = one_skill_name(name)
         if name not in attempts:
-            attempts[name], settings_of[name] = attempt(model, own, seed), settings
+            attempts[name], tried_with[name] = attempt(model, own, seed), (settings, own)
 
     best = {setting: next(iter(answers)) for setting, answers in questions}
     for setting, answers in questions:
         for answer in answers:
-            consider(best | {setting: answer})
+            consider(best | {setting: answer}, data)
         if not (leader := _leader(attempts)):
             return Search(attempts, None, [])
-        best = settings_of[leader]
+        best, _ = tried_with[leader]
     explanations = [text for _, answers in questions for text in answers.values()]
     if len(data.skills) > 1:
         explanations.append("one overall skill")
-        for items in overall_items:
-            consider(best | {"overall": True, "items": items})
+        for changes in overall:
+            consider(best | changes, one_skill(data))
+
+    if leader := _leader(attempts):
+        settings, own = tried_with[leader]
+        attempts[leader] = attempt(build(settings, own, {})[0], own, seed)
     return Search(attempts, _leader(attempts), explanations)
 
 
@@ -91,12 +94,36 @@ def _binary_questions(data: Responses) -> Iterator[Question]:
         rules = [DINA]
     yield Question("items", {rule: f"{rule().name} items" for rule in rules})
 
+    skills, times, persons = len(data.skills), len(data.times), len(data.y)
+    structures = ["higher-order", "log-linear"] if skills > 2 else []
+    if skills <= 2 or persons >= 2 * 2**skills:  # with fewer, the low-order ones are ahead
+        structures.append("saturated")
+    yield Question("structure", {name: f"a {name} distribution of skills" for name in structures})
 
-def _binary_model(settings: Settings, data: Responses) -> tuple[Model, str]:
-    model = settings["items"](starts=1)
+    if times > 1:
+        moves = {"by-skill": "skills that change one by one"} if skills > 1 else {}
+        if skills <= 2 or persons * (times - 1) >= 4**skills:
+            moves["whole"] = "skills that change together"
+        yield Question("transitions", moves)
+        yield Question("forgetting", {True: "forgetting", False: "no forgetting"})
+    if times > 2:
+        steps = {True: "the same transitions at each step", False: "different ones"}
+        yield Question("stationary", steps)
+
+
+def _binary_model(settings: Settings, data: Responses, effort: Settings) -> tuple[Model, str]:
+    model = settings["items"](structure=settings["structure"], **effort)
+    details = [settings["structure"]] if len(data.skills) > 2 else []
     if len(data.times) > 1:
-        model = FOHM(model, method="em")
-    return model, model.name
+        chain = {key: settings[key] for key in settings.keys() - {"items", "structure"}}
+        model = FOHM(model, method="em", **chain)
+        if chain["transitions"] == "by-skill":
+            details.append("by skill")
+        if not chain["forgetting"]:
+            details.append("no forgetting")
+        if not model.stationary:
+            details.append("step by step")
+    return model, ", ".join([model.name, *details])
 
 
 def _continuous_questions(data: Responses) -> Iterator[Question]:
@@ -106,20 +133,24 @@ def _continuous_questions(data: Responses) -> Iterator[Question]:
         yield Question("growth", growth | {JointCalibration: "change of any shape"})
 
 
-def _continuous_model(settings: Settings, data: Responses) -> tuple[Model, str]:
-    model = settings["items"](starts=1)
+def _continuous_model(settings: Settings, data: Responses, effort: Settings) -> tuple[Model, str]:
+    model = settings["items"](**effort)
     if len(data.times) > 1:
         model = settings["growth"](model)
     return model, model.name
 
 
 class _Family(NamedTuple):
-    build: Callable[[Settings, Responses], tuple[Model, str]]
+    build: Callable[[Settings, Responses, Settings], tuple[Model, str]]
     ask: Callable[[Responses], Iterator[Question]]
-    overall_items: tuple[type[Model], ...]
+    overall: list[Settings]  # what changes with one overall skill
 
 
 _FAMILIES = {
-    "binary": _Family(_binary_model, _binary_questions, (DINA,)),
-    "continuous": _Family(_continuous_model, _continuous_questions, (M2PL, M3PL)),
+    "binary": _Family(
+        _binary_model, _binary_questions, [{"items": DINA, "structure": "saturated"}]
+    ),
+    "continuous": _Family(
+        _continuous_model, _continuous_questions, [{"items": M2PL}, {"items": M3PL}]
+    ),
 }
