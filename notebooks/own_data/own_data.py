@@ -294,7 +294,8 @@ if times > 1:
 # %% tags=["conclusion"]
 say(f"**{verdict.headline}**")
 bullets(verdict.reasons)
-say(advice(verdict.family, check and check.safer, checked=check is not None))
+dependent = bool(verdict.dependent_items)
+say(advice(verdict.family, check and check.safer, check is not None, dependent))
 notes = cautions(comparison, reliability)
 notes += [f"{name} did not converge." for name, fit in fits.items() if not fit.converged]
 if times > 1:

@@ -15,6 +15,8 @@ def test_advice_follows_fit_and_safety():
     assert "Use the binary model" in advice("binary", None, True)
     assert "disagree" in advice("binary", "continuous", True)
     assert "Prefer the continuous" in advice(None, "continuous", True)
+    assert "Prefer" not in advice(None, "continuous", True, dependent=True)
+    assert "Use the binary model" in advice("binary", None, True, dependent=True)
     assert "unknown" in advice("binary", None, False)
 
 

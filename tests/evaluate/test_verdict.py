@@ -24,6 +24,8 @@ def said(verdict):
         (("G-DINA", 3, 18, 600, "none"), "binary"),
         (("3PL", 3, 18, 1500, "none"), "continuous"),
         (("2PL", 2, 12, 500, "decline"), "continuous"),
+        (("DINA", 2, 12, 500, "decline"), "binary"),
+        (("DINA", 8, 32, 200, "none"), "binary"),
     ],
 )
 def test_the_true_family_is_found(world, family):

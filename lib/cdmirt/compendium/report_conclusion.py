@@ -10,8 +10,13 @@ CLOSE_FIT = 0.05  # RMSEA
 RELIABLE = 0.7
 
 
-def advice(family: str | None, safer: str | None, checked: bool) -> str:
+def advice(family: str | None, safer: str | None, checked: bool, dependent: bool = False) -> str:
     """What to use, from the family that fits better and the one that loses less when wrong."""
+    if dependent and family is None:  # the robustness check simulates independent items
+        return (
+            "Neither model allows for the dependent items, so both overstate how precise their "
+            "scores are. Choose by purpose, and trust only findings on which both agree."
+        )
     if not checked:
         return "The robustness check could not be run, so the cost of a wrong guess is unknown."
     cost = (
