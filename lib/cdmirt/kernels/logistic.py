@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 from cdmirt.kernels.jit import kernel
@@ -22,7 +22,7 @@ Array = NDArray[Any]
 f32 = np.float32
 FAST = {"nnan", "ninf", "nsz", "contract", "reassoc"}  # but true division, which is no slower
 # These allocate nothing, so need no counting of references to arrays, which doubles the time.
-inlined = kernel(fastmath=FAST, forceinline=True, _nrt=False)
+inlined = register_jitable(fastmath=FAST, forceinline=True, error_model="numpy", _nrt=False)
 
 
 class Terms(NamedTuple):
@@ -62,24 +62,17 @@ class _Nodes(NamedTuple):
     weight: Array  # the posterior
 
 
-@kernel
+@register_jitable
 def _workspace(terms: Terms, points: int) -> tuple[_Newton, _Nodes]:
     times, skills, size = terms.spread.shape
-    by_skill, by_dimension = np.empty((2 + skills, skills)), np.empty((2 + size, size))
-    by_response = np.empty((2, times * len(terms.d), points), f32)
-    z, theta = np.empty((size, points), f32), np.empty((times, skills, points), f32)
-    rows, mass = np.empty((3, points), f32), np.empty(points)
-    return (
-        _Newton(
-            by_skill[0],
-            by_skill[2:],
-            by_skill[1],
-            by_dimension[0],
-            by_dimension[1],
-            by_dimension[2:],
-        ),
-        _Nodes(z, theta, by_response[0], by_response[1], rows[0], rows[1], mass, rows[2]),
-    )
+    score, theta, information = np.empty(skills), np.empty(skills), np.empty((skills, skills))
+    gradient, step, lower = np.empty(size), np.empty(size), np.empty((size, size))
+    z, thetas = np.empty((size, points), f32), np.empty((times, skills, points), f32)
+    responses = (times * len(terms.d), points)
+    residual, solved = np.empty(responses, f32), np.empty(responses, f32)
+    logit, product, weight = np.empty(points, f32), np.empty(points, f32), np.empty(points, f32)
+    nodes = _Nodes(z, thetas, residual, solved, logit, product, np.empty(points), weight)
+    return _Newton(score, information, theta, gradient, step, lower), nodes
 
 
 # Arithmetic. NumPy's own, in numba, allocates or does not vectorise.

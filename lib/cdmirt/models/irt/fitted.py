@@ -31,7 +31,7 @@ class FittedLikelihood:
         total = np.zeros((len(x), len(x)))
         total[of_items, of_items] = self._items.log_prior(x[of_items]).curvature
         for group, own in self._of.groups:
-            total[np.ix_(own, own)] += group_information(group, x[own], self._of.coarse)
+            self._of.add_group(total, group_information(group, x[own], self._of.coarse), own)
         return total
 
     def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:

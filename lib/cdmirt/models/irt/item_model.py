@@ -126,9 +126,11 @@ class Items:
             kind = (self.column - self.q.shape[1] + 1).clip(0)  # slope, intercept or guess
             location = np.array([prior.slope_mean, 0, logit(prior.guess_mode)])[kind]
             sd = np.array([prior.slope_sd, prior.intercept_sd, prior.guess_sd])[kind]
-            siblings = (self.item[:, None] == self.item) & (kind[:, None] + kind == 0)
-            centring = np.diag(kind == 0) - siblings / siblings.sum(axis=1).clip(1)
-            precision = np.diag(sd**-2.0) + centring / prior.split_sd**2
+            np.fill_diagonal(precision, sd**-2.0)
+            for slopes in self.slots[self.estimated[:, A].sum(axis=1) > 1, A]:
+                free = slopes[slopes >= 0]
+                centring = np.eye(len(free)) - 1 / len(free)
+                precision[free[:, None], free] += centring / prior.split_sd**2
         for inner, outer in self.nested_skills:
             difference = 1.0 * (self.column == inner) - (self.column == outer)
             contrast = difference * self.q[self.item, inner]

@@ -97,6 +97,13 @@ class LogisticLikelihood:
         """Each component's part."""
         return [x[part] for part in self.parts]
 
+    def add_group(self, total: Floats, matrix: Floats, own: NDArray[np.intp]) -> None:
+        """Add a matrix over one group's own vector to one over the whole."""
+        items, latent = self.parts[0], slice(self.items.size, None)
+        total[items, items] += matrix[items, items]  # by far the largest block, so a plain slice
+        total[items, own[latent]] += matrix[items, latent]
+        total[own[latent, None], own] += matrix[latent]
+
     def pack(self, values: LogisticParameters) -> Floats:
         latent = map(Normal.pack, self.normals, values.mean, values.cov)
         return np.concatenate([self.items.pack(values.table), *latent])
@@ -121,7 +128,7 @@ class LogisticLikelihood:
             point = group.evaluate(x[own], rule, group.modes, curved=True)
             loglik += point.loglik
             gradient[own] += point.gradient
-            curvature[own[:, None], own] += point.curvature
+            self.add_group(curvature, point.curvature, own)
         # With few patterns for its size, only the outer product's diagonal can be trusted.
         patterns = sum(len(group.modes) for group, _ in self.groups)
         diagonal = np.diag(curvature).copy()
