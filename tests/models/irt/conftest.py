@@ -51,21 +51,6 @@ def _on_a_grid(model, data: cm.Responses, steps=61, edge=6):
     return loglik, np.exp(joint - loglik[:, None]), np.array(skills)
 
 
-def _in_groups(model, persons, seed=0):
-    """Responses of persons who are in each of the model's groups in turn."""
-    rng, blueprint = np.random.default_rng(seed), model.blueprint
-    group = np.arange(persons) % len(blueprint.groups)
-    draws = np.array([model.draw_skills(persons, rng, g) for g in range(len(blueprint.groups))])
-    p = model.success(draws[group, np.arange(persons)])
-    y = (rng.random(p.shape) < p).astype(np.int8)
-    return cm.Responses(y, blueprint, np.arange(persons), group=group if group.any() else None)
-
-
-@pytest.fixture(scope="session")
-def in_groups():
-    return _in_groups
-
-
 @pytest.fixture(scope="session")
 def truth():
     return _truth

@@ -14,7 +14,6 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.irt.item_model import A, Items
 from cdmirt.models.irt.likelihood import LogisticLikelihood
-from cdmirt.models.irt.parameters import members
 from cdmirt.models.model import Floats
 
 
@@ -27,7 +26,7 @@ def _generic_slopes(items: Items) -> Floats:
 def _loose_means(likelihood: LogisticLikelihood) -> NDArray[np.bool_]:
     """(groups, dimensions): the means whose effect on the logits the intercepts can absorb."""
     y, normals = likelihood.data.y, likelihood.normals
-    given = np.array([(y[rows] >= 0).any(axis=0) for rows in members(likelihood.data)])
+    given = np.array([(y[rows] >= 0).any(axis=0) for rows in likelihood.data.members])
     shifts = given[..., None] * (_generic_slopes(likelihood.items) @ normals[0].loadings)
     # The cross-products of the shifts (groups, times, items, dimensions), centred within items.
     raw = block_diag(*np.einsum("gtjm,gtjn->gmn", shifts, shifts))
@@ -45,7 +44,7 @@ def check_links(likelihood: LogisticLikelihood) -> None:
     data, groups = likelihood.data, np.array(likelihood.data.blueprint.groups)
     if len(groups) == len(data.times) == 1:
         return
-    if len(empty := groups[[not (data.y[rows] >= 0).any() for rows in members(data)]]):
+    if len(empty := groups[[not (data.y[rows] >= 0).any() for rows in data.members]]):
         raise InputError(f"Nobody in the group(s) {listing(empty)} has a response.")
     loose = _loose_means(likelihood).reshape(len(groups), -1, len(data.skills))
     skills = listing(np.array(data.skills)[loose.any(axis=(0, 1))])
@@ -82,7 +81,7 @@ def _telling_items(data: Responses, items: Items) -> tuple[NDArray[np.bool_], Fl
 
     Of items with the same skills and the same companions, a few tell as much as all.
     """
-    together = np.array([_seen_together(data.y[rows]) for rows in members(data)])
+    together = np.array([_seen_together(data.y[rows]) for rows in data.members])
     companions = together.reshape(-1, len(items.q), together.shape[2]).swapaxes(0, 1)
     traits = zip(items.q, items.estimated, companions, strict=True)
     kinds = pd.Series([b"".join(part.tobytes() for part in item) for item in traits])

@@ -19,7 +19,7 @@ from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.estimation.rules import QuadratureRule
 from cdmirt.models.irt.item_model import A, D, G, ItemModel, Items
 from cdmirt.models.irt.normal import Normal
-from cdmirt.models.irt.parameters import LogisticParameters, Singles, members, terms
+from cdmirt.models.irt.parameters import LogisticParameters, Singles, terms
 from cdmirt.models.irt.time_maps import TimeMap
 from cdmirt.models.model import Floats
 
@@ -90,7 +90,7 @@ class LogisticLikelihood:
         of_items, *of_normals = self.split(np.arange(self.size))
         return [
             (GroupLikelihood(self.items, normal, self.data.y[rows]), np.append(of_items, own))
-            for normal, own, rows in zip(self.normals, of_normals, members(self.data), strict=True)
+            for normal, own, rows in zip(self.normals, of_normals, self.data.members, strict=True)
         ]
 
     def split(self, x: NDArray[Any]) -> list[NDArray[Any]]:

@@ -34,13 +34,6 @@ def terms(q: NDArray[Any], table: Floats, affine: Floats) -> logistic.Terms:
     return logistic.Terms(first, skill.copy(), a, d, g, np.log1p(-table[:, G]), centre, spread)
 
 
-def members(data: Responses) -> list[Any]:
-    """An index of each group's persons."""
-    if data.group is None:
-        return [slice(None)]
-    return [np.flatnonzero(data.group == group) for group in range(len(data.blueprint.groups))]
-
-
 @dataclass(frozen=True, eq=False)
 class LogisticParameters(
     Stored,
@@ -93,7 +86,7 @@ class LogisticParameters(
         data = data.aligned_to(self.blueprint)
         flat = contrasts.reshape(-1, contrasts.shape[-1])
         loglik, cumulants = np.empty(len(data.y)), np.empty((len(data.y), 3, len(flat)))
-        for group, rows in enumerate(members(data)):
+        for group, rows in enumerate(data.members):
             loglik[rows], cumulants[rows] = self._in_group(group, data.y[rows], flat)
         return loglik, cumulants.swapaxes(0, 1).reshape(3, len(loglik), *contrasts.shape[:-1])
 
