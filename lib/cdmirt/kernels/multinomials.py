@@ -35,7 +35,7 @@ def uses(factors: Array, counts: Array, size: int) -> Array:
     """How often each of `size` parameters is a factor in these counts."""
     used = np.zeros(size)
     for k in range(len(factors)):
-        for f in range(factors.shape[1]):
+        for f in range(factors.shape[1] if counts[k] else 0):
             if factors[k, f] >= 0:
                 used[factors[k, f]] += counts[k]
     return used
