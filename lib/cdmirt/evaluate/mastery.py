@@ -1,4 +1,4 @@
-"""What the posterior over mastery patterns says of a CDM's classifications and its Q-matrix."""
+"""What the posterior over mastery patterns says of a CDM's Q-matrix."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,27 +14,6 @@ from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
 MAX_PVAF_SKILLS = 10
-
-
-def classification_accuracy(fit: Fit[Any], method: str = "MAP") -> pd.DataFrame:
-    """The chance, under the model, that a classification is right (Wang et al., 2015).
-
-    Tidy: (time,) skill, accuracy. The last row, "whole pattern", is for all skills at once.
-    """
-    fit = _binary(fit, "Classification accuracy", " For thetas, see `fit.reliability()`.")
-    data, chance, states = fit.data, fit.posterior.mean, fit.model.assembly.states
-    mastery = fit.classify(method)["mastery"].to_numpy().reshape(chance.shape)
-    whole = [
-        np.take_along_axis(posterior, states.find(mastery[rows])[..., None], axis=2)
-        for rows, posterior in _posteriors(fit)
-    ]
-    right = np.concatenate([np.where(mastery, chance, 1 - chance), np.concatenate(whole)], axis=2)
-    right[~data.observed.any(axis=2)] = np.nan
-    levels = [list(data.times), [*data.skills, "whole pattern"]]
-    columns = pd.MultiIndex.from_product(levels, names=["time", "skill"])
-    table = pd.DataFrame(right.reshape(len(right), -1), columns=columns).mean()
-    tidy = table.reset_index(name="accuracy")
-    return tidy if fit.model.longitudinal else tidy.drop(columns="time")
 
 
 def suggest_q(fit: Fit[Any], threshold: float = 0.95) -> pd.DataFrame:
