@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from scipy import linalg, stats
 from scipy.special import expit
 
-from cdmirt.inference.m2 import Untestable, m2
+from cdmirt.inference.m2 import Untestable
+from cdmirt.inference.m2 import m2 as of_groups
+from cdmirt.inference.mixture import Group
 
 ITEMS = 6
 X = np.r_[np.linspace(-1.5, 0, ITEMS), np.linspace(2, 0.6, ITEMS)]
@@ -19,6 +21,10 @@ SETS = [[j] for j in range(ITEMS)] + [list(pair) for pair in combinations(range(
 
 def nodes(x, odds=0.3):
     return expit(x.reshape(2, -1)), expit(odds * np.array([1, -1]))
+
+
+def m2(y, nodes, x, identified):
+    return of_groups([Group(y, nodes)], x, identified)
 
 
 def chances(x):
@@ -105,6 +111,6 @@ def test_an_identified_parameter_that_the_margins_miss_costs_an_average_residual
 
 def test_what_cannot_be_tested_is_explained():
     with pytest.raises(Untestable, match="no degrees of freedom left"):
-        m2(np.ones((9, 3), int), nodes, X, 6)
+        m2(np.ones((9, 6), int), nodes, X, 21)
     with pytest.raises(Untestable, match="the limit is 12,000"):
         m2(np.ones((9, 200), int), nodes, X, 6)

@@ -127,3 +127,19 @@ def test_bad_options_are_named():
         fit.standard_errors(95)
     with pytest.raises(cm.InputError, match="holm"):
         fit.item_fit("strict")
+
+
+@pytest.mark.parametrize("model", [cm.DINA(starts=1), cm.M2PL()], ids=lambda model: model.name)
+def test_each_group_is_held_to_its_own_distribution(model):
+    if model.family == "binary":
+        shares = ([0.7, 0.1, 0.1, 0.1], [0.1, 0.1, 0.1, 0.7])
+        truths = [
+            model.with_parameters(Q, guess=0.2, slip=0.15, class_probabilities=p) for p in shares
+        ]
+    else:
+        truths = [model.with_parameters(Q, a=1.2, d=d * Q.sum(axis=1)) for d in (-0.6, 0.6)]
+    y = np.concatenate([t.simulate(800, seed).data.y[:, 0] for seed, t in enumerate(truths)])
+    fit = model.fit(cm.read(y, Q).with_groups(np.repeat(["low", "high"], 800)))
+    assert fit.m2().df == 2 * 78 - fit.n_identified
+    assert fit.m2().pvalue > 0.01
+    assert min(fit.item_fit()["p_adjusted"].min(), fit.pair_fit()["p_adjusted"].min()) > 0.01

@@ -12,15 +12,22 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from cdmirt.inference.mixture import Floats, Nodes, inside, posteriors, slopes, span
+from cdmirt.inference.mixture import Floats, Group, Nodes, inside, posteriors, slopes, span
 
 BINS = 101  # of the share right among the other items, which are then merged into groups
 GROUPS = 10  # at most
 GROUP_VARIANCE = 5  # at least, on average, for a group's residual to be near normal
 
 
-def item_fit(y: NDArray[Any], nodes: Nodes, estimates: Floats) -> pd.DataFrame:
-    """A row for each item of `y`, which is (persons, times, items). Times are pooled."""
+def item_fit(groups: list[Group], estimates: Floats, items: int) -> pd.DataFrame:
+    """A row for each item. Times and groups are pooled."""
+    parts = [_totals(y.reshape(len(y), -1, items), nodes, estimates) for y, nodes in groups]
+    totals, derivatives = (sum(part[k] for part in parts) for k in range(2))
+    tests = [_test(totals[:, j], derivatives[parts[0][2] == j]) for j in range(items)]
+    return pd.DataFrame(tests, columns=["n", "statistic", "df", "pvalue", "rmsd"])
+
+
+def _totals(y: NDArray[Any], nodes: Nodes, estimates: Floats) -> tuple[Any, Any, Any]:
     persons, times, items = y.shape
     success, weights = nodes(estimates)
     chance = inside(success).reshape(-1, times, items)
@@ -48,8 +55,7 @@ def item_fit(y: NDArray[Any], nodes: Nodes, estimates: Floats) -> pd.DataFrame:
         parts = (seen, right, expected, expected * (1 - expected))
         totals += [_by_bin(seen * part, bins) for part in parts]
         derivatives += _by_bin(sums[..., items:] * (seen * given)[..., owner], bins[..., owner])
-    tests = [_test(totals[:, j], derivatives[owner == j]) for j in range(items)]
-    return pd.DataFrame(tests, columns=["n", "statistic", "df", "pvalue", "rmsd"])
+    return totals, derivatives, owner
 
 
 def _by_bin(values: Floats, bins: NDArray[Any]) -> NDArray[Any]:

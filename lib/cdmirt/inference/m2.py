@@ -22,7 +22,7 @@ from scipy.linalg import blas, cholesky, solve_triangular
 from scipy.special import chdtrc, chndtr, chndtrinc
 
 from cdmirt.inference.margins import Margins
-from cdmirt.inference.mixture import Floats, Nodes, inside, slopes, span
+from cdmirt.inference.mixture import Floats, Group, Nodes, inside, slopes, span
 from cdmirt.kernels.threads import chunks
 
 MAX_MOMENTS = 12_000  # in one block of the covariance: 154 items that are all given together
@@ -53,8 +53,34 @@ class M2:
         )
 
 
-def m2(y: NDArray[Any], nodes: Nodes, estimates: Floats, identified: int) -> M2:
-    """Test the mixture `nodes(estimates)`, which has `identified` parameters."""
+def m2(groups: list[Group], estimates: Floats, identified: int) -> M2:
+    """Test the groups' mixtures at `estimates`, which have `identified` parameters in all."""
+    parts = zip(*(_whitened(*group, estimates) for group in groups), strict=True)
+    columns, n, gaps = map(np.concatenate, parts)
+    if not all((y >= 0).any(axis=0).all() for y, _ in groups):
+        identified = min(identified, int(columns[:, 1:].any(axis=0).sum()))  # of the items left in
+    df = _degrees_of_freedom(len(n), identified)
+    residuals, basis = columns[:, 0], span(columns[:, 1:], identified)
+    length = ((residuals - basis @ (basis.T @ residuals)) ** 2).sum()
+    # Some identified parameters move no pair's margin (the ACDM has such). Each still costs a
+    # degree of freedom, and rather than drop an arbitrary residual for it, drop the average one.
+    statistic = float(length * df / (len(n) - basis.shape[1]))
+
+    def rmsea(noncentrality: float) -> float:
+        return float(np.sqrt(max(noncentrality, 0) / (df * n.mean())))
+
+    low, high = (
+        rmsea(chndtrinc(statistic, df, p)) if chndtr(statistic, df, 0) > p else 0.0
+        for p in (0.95, 0.05)
+    )
+    srmsr = float(np.sqrt(np.nanmean(gaps**2)))
+    return M2(
+        statistic, df, float(chdtrc(df, statistic)), rmsea(statistic - df), (low, high), srmsr
+    )
+
+
+def _whitened(y: NDArray[Any], nodes: Nodes, estimates: Floats) -> tuple[Floats, Floats, Floats]:
+    """Whitened residuals beside their Jacobian, the margins' counts, and gaps in correlation."""
     longest = int((y >= 0).sum(axis=1).max())
     _check_size(longest * (longest + 1) // 2)
     observed = Margins.observed(y)
@@ -64,8 +90,6 @@ def m2(y: NDArray[Any], nodes: Nodes, estimates: Floats, identified: int) -> M2:
     # Moments of groups of persons who share no cell are independent.
     group = scipy.sparse.csgraph.connected_components(observed.seen > 0, directed=False)[1][j - 1]
     _check_size(np.bincount(group).max(initial=0))
-    if answered.all():
-        _degrees_of_freedom(len(i), identified)
 
     success, weights = nodes(estimates)
     centre = weights @ success
@@ -73,9 +97,6 @@ def m2(y: NDArray[Any], nodes: Nodes, estimates: Floats, identified: int) -> M2:
     means = np.c_[np.ones(len(weights)), inside(success) - centre]
     expected = (means.T * weights @ means)[i, j]
     jacobian = np.column_stack([_slope(means, weights, *s)[i, j] for s in slopes(nodes, estimates)])
-    if not answered.all():  # the parameters of items that are left out cost nothing
-        identified = min(identified, int(jacobian.any(axis=0).sum()))
-    df = _degrees_of_freedom(len(i), identified)
 
     shift = observed.right * centre
     sums = np.pad(
@@ -93,24 +114,8 @@ def m2(y: NDArray[Any], nodes: Nodes, estimates: Floats, identified: int) -> M2:
         factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
         columns[own] = solve_triangular(factor, columns[own], lower=True, check_finite=False)
 
-    residuals, basis = columns[:, 0], span(columns[:, 1:], identified)
-    length = ((residuals - basis @ (basis.T @ residuals)) ** 2).sum()
-    # Some identified parameters move no pair's margin (the ACDM has such). Each still costs a
-    # degree of freedom, and rather than drop an arbitrary residual for it, drop the average one.
-    statistic = float(length * df / (len(i) - basis.shape[1]))
-
-    def rmsea(noncentrality: float) -> float:
-        return float(np.sqrt(max(noncentrality, 0) / (df * n.mean())))
-
-    low, high = (
-        rmsea(chndtrinc(statistic, df, p)) if chndtr(statistic, df, 0) > p else 0.0
-        for p in (0.95, 0.05)
-    )
     gaps = observed.correlations() - observed.expected(success, weights).correlations()
-    srmsr = float(np.sqrt(np.nanmean(gaps**2)))
-    return M2(
-        statistic, df, float(chdtrc(df, statistic)), rmsea(statistic - df), (low, high), srmsr
-    )
+    return columns, n, gaps
 
 
 def _check_size(moments: int) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from cdmirt.inference.mixture import Floats, inside
+from cdmirt.inference.mixture import Floats, Group, inside
 from cdmirt.kernels.threads import chunks
 
 
@@ -50,10 +50,13 @@ class Margins(NamedTuple):
         return (a * d - b * c) / np.where(spread > 0, spread, np.nan)
 
 
-def pair_fit(y: NDArray[Any], success: Floats, weights: Floats) -> pd.DataFrame:
+def pair_fit(groups: list[Group], estimates: Floats) -> pd.DataFrame:
     """Each pair's residual log odds ratio over its standard error (Chen et al., 2013)."""
-    observed = Margins.observed(y)
-    expected = observed.expected(success, weights)
+    counts = 0
+    for y, nodes in groups:
+        own = Margins.observed(y)
+        counts += np.array([own, own.expected(*nodes(estimates))])
+    observed, expected = (Margins(*own) for own in np.asarray(counts))
     first, second = observed.pairs()
     found, predicted = observed.tables() + 0.5, expected.tables() + 0.5
     z = np.array([1, -1, -1, 1]) @ np.log(found / predicted) / np.sqrt((1 / predicted).sum(axis=0))

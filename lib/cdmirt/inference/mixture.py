@@ -5,7 +5,7 @@ cell is an item at a time. Responses are (persons, cells), and negative where mi
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,13 @@ Floats = NDArray[np.float64]
 Nodes = Callable[[Floats], tuple[Floats, Floats]]  # to success (nodes, cells) and weights (nodes,)
 
 STEP = 1e-7  # of forward differences in double precision
+
+
+class Group(NamedTuple):
+    """Persons who share a distribution of the skills."""
+
+    y: NDArray[Any]  # (persons, cells)
+    nodes: Nodes
 
 
 def inside(probabilities: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from cdmirt.inference import margins
 from cdmirt.inference.item_fit import item_fit as score_groups
 from cdmirt.inference.m2 import M2, Untestable
 from cdmirt.inference.m2 import m2 as limited_information
+from cdmirt.inference.mixture import Group
 from cdmirt.inference.reliability import empirical_reliability
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.model import Floats, Posterior
@@ -56,24 +58,27 @@ def with_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
 
 @serial_blas()
 def m2(data: Responses, likelihood: Likelihood, identified: int) -> M2:
-    _check_one_group(data)
     try:
-        return limited_information(_cells(data), likelihood.nodes, likelihood.estimates, identified)
+        return limited_information(
+            _groups(data, _cells(data), likelihood), likelihood.estimates, identified
+        )
     except Untestable as reason:
         raise InputError(str(reason)) from None
 
 
 @serial_blas()
 def item_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
-    _check_one_group(data)
-    table = score_groups(data.y, likelihood.nodes, likelihood.estimates)
+    table = score_groups(
+        _groups(data, data.y.reshape(len(data.y), -1), likelihood),
+        likelihood.estimates,
+        len(data.items),
+    )
     return _adjusted(table.set_axis(pd.Index(data.items, name="item")), adjust)
 
 
 @serial_blas()
 def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
-    _check_one_group(data)
-    table = margins.pair_fit(_cells(data), *likelihood.nodes(likelihood.estimates))
+    table = margins.pair_fit(_groups(data, _cells(data), likelihood), likelihood.estimates)
     names = {}
     for number, side in enumerate(("first", "second"), 1):
         time, item = np.divmod(table.pop(side).to_numpy(), len(data.items))
@@ -95,9 +100,12 @@ def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
     return table if len(data.times) > 1 else table.drop(columns="time")
 
 
-def _check_one_group(data: Responses) -> None:
-    if data.group is not None:
-        raise InputError("Fit statistics take one group.")
+def _groups(data: Responses, y: NDArray[Any], likelihood: Likelihood) -> list[Group]:
+    return [
+        Group(y[rows], partial(likelihood.nodes, group=group))
+        for group, rows in enumerate(data.members)
+        if (y[rows] >= 0).any()
+    ]
 
 
 def _cells(data: Responses) -> NDArray[Any]:
