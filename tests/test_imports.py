@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -41,3 +42,25 @@ def test_importing_the_package_leaves_the_heavy_libraries_alone():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"IPython", "joblib", "matplotlib", "papermill", "pooch", "scipy.stats", "statsmodels"}
     assert not heavy.intersection(loaded)
+
+
+def test_no_import_goes_round_in_a_circle():
+    """Imports inside functions, and those for type checking, count too."""
+    files = {
+        ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts): file
+        for file in (PACKAGE / "models").rglob("*.py")
+    }
+    needs = {
+        module: {own for name in imported(file) for own in (name, name.rpartition(".")[0])}
+        & {*files}
+        for module, file in files.items()
+    }
+    order = list(TopologicalSorter(needs).static_order())  # raises on a circle
+    assert order.index("cdmirt.models.model") < order.index("cdmirt.models.result")
+
+
+def test_estimation_knows_no_model():
+    allowed = ("cdmirt.models.estimation.", "cdmirt.models.model.")
+    for file in (PACKAGE / "models" / "estimation").glob("*.py"):
+        for name in imported(file):
+            assert name.startswith(allowed) or not name.startswith("cdmirt.models"), file.name
