@@ -20,6 +20,10 @@ from cdmirt.models.result import Fit
 
 Settings = dict[str, Any]
 
+# Where binary skills do not fit, EM can crawl for thousands of steps to gain a point or two.
+TRIAL_EM = {"starts": 1, "tolerance": 0.05}
+FINAL_EM = {"tolerance": 0.01}
+
 
 class Question(NamedTuple):
     """A setting, and its values to try, each with its name in a sentence."""
@@ -57,7 +61,7 @@ def search(family: str, data: Responses, seed: int) -> Search:
     tried_with: dict[str, tuple[Settings, Responses]] = {}
 
     def consider(settings: Settings, own: Responses) -> None:
-        model, name = build(settings, own, {"starts": 1})
+        model, name = build(settings, own, False)
         if own is not data:
             name = one_skill_name(name)
         if name not in attempts:
@@ -78,7 +82,7 @@ def search(family: str, data: Responses, seed: int) -> Search:
 
     if leader := _leader(attempts):
         settings, own = tried_with[leader]
-        attempts[leader] = attempt(build(settings, own, {})[0], own, seed)
+        attempts[leader] = attempt(build(settings, own, True)[0], own, seed)
     return Search(attempts, _leader(attempts), explanations)
 
 
@@ -111,7 +115,8 @@ def _binary_questions(data: Responses) -> Iterator[Question]:
         yield Question("stationary", steps)
 
 
-def _binary_model(settings: Settings, data: Responses, effort: Settings) -> tuple[Model, str]:
+def _binary_model(settings: Settings, data: Responses, final: bool) -> tuple[Model, str]:
+    effort = FINAL_EM if final else TRIAL_EM
     model = settings["items"](structure=settings["structure"], **effort)
     details = [settings["structure"]] if len(data.skills) > 2 else []
     if len(data.times) > 1:
@@ -133,15 +138,15 @@ def _continuous_questions(data: Responses) -> Iterator[Question]:
         yield Question("growth", growth | {JointCalibration: "change of any shape"})
 
 
-def _continuous_model(settings: Settings, data: Responses, effort: Settings) -> tuple[Model, str]:
-    model = settings["items"](**effort)
+def _continuous_model(settings: Settings, data: Responses, final: bool) -> tuple[Model, str]:
+    model = settings["items"](starts=None if final else 1)
     if len(data.times) > 1:
         model = settings["growth"](model)
     return model, model.name
 
 
 class _Family(NamedTuple):
-    build: Callable[[Settings, Responses, Settings], tuple[Model, str]]
+    build: Callable[[Settings, Responses, bool], tuple[Model, str]]
     ask: Callable[[Responses], Iterator[Question]]
     overall: list[Settings]  # what changes with one overall skill
 
