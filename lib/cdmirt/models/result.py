@@ -126,6 +126,34 @@ class Fit(
         """Log-likelihoods and scores of the fitted persons, as arrays."""
         return self.model.posterior(self.data)
 
+    def refit(self, data: Responses) -> Fit[Any]:
+        """Fit the same model to other responses to the same test, starting from these estimates.
+
+        One search from a good start is far quicker than `fit`, and finds the nearest maximum. It
+        suits simulated data and parts of the sample. A Gibbs fit is followed by EM.
+
+        Parameters
+        ----------
+        data : Responses
+
+        Returns
+        -------
+        Fit
+            It does not warn: see its `converged`.
+
+        Examples
+        --------
+        >>> fit = cm.DINA().fit(cm.datasets.ecpe())
+        >>> fit.refit(fit.model.simulate(500).data).nobs
+        500
+        """
+        return self._resumed(check_responses(data).aligned_to(self.model.blueprint))
+
+    def _resumed(self, data: Responses) -> Fit[Any]:
+        """A model that cannot start from its estimates starts afresh."""
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return self.model.fit(data)
+
     def scores(self, data: Responses | None = None) -> pd.DataFrame:
         """EAP theta or the probability of mastery. Tidy: person, (time,) skill, score, sd."""
         posterior = self._posterior_of(data)

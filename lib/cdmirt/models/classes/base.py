@@ -38,6 +38,11 @@ class ClassModel(
     def assemble(self, blueprint: Blueprint) -> Assembly:
         """The components that the settings name, for this test."""
 
+    @property
+    @abstractmethod
+    def stopping(self) -> tuple[float, int]:
+        """EM's tolerance, and its limit of iterations."""
+
     @cached_property
     def assembly(self) -> Assembly:
         return self.assemble(self.blueprint)

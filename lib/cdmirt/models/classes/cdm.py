@@ -95,6 +95,10 @@ class CDM(
             return {"Distribution": "hierarchical"}
         return {"Distribution": self.structure} if self.structure else {}
 
+    @property
+    def stopping(self) -> tuple[float, int]:
+        return self.tolerance, self.max_iterations
+
     @abstractmethod
     def item_models(self, blueprint: Blueprint) -> Sequence[tuple[ItemModel, Integers]]:
         """Each item model, with the positions of its items."""
@@ -147,7 +151,7 @@ class CDM(
             items = nested[form.model - 1](structure=self.structure) if form.model else self
             return around(replace(items, monotone=form.monotone)).assemble(data.blueprint)
 
-        search = Search(data, assemble, self.starts, self.tolerance, self.max_iterations, seed)
+        search = Search(data, assemble, self.starts, *self.stopping, seed)
         run = search.best(bool(self.monotone), len(nested))
         return asked.values(run.parameters), run
 

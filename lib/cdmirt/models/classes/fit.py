@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from cdmirt.models.classes import cautions
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.likelihood import ClassLikelihood
+from cdmirt.models.classes.search import resume
 from cdmirt.models.result import Fit
 
 MAX_POSTERIOR = 2**27  # persons times patterns in one table: 1 GB
@@ -120,6 +121,15 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
     @cached_property
     def likelihood(self) -> ClassLikelihood:
         return ClassLikelihood(self._parts, self.model.values, self.data)
+
+    def _resumed(self, data: Responses) -> ClassFit:
+        run = resume(self._parts, self.model.values.vectors, data, *self.model.stopping)
+        model = self._maximiser(parameters=self._parts.values(run.parameters))
+        return type(self)(model, data, float(run.llf), run.converged, run.iterations)
+
+    def _maximiser(self, **changes: Any) -> ClassModel:
+        """This model, set to estimate by EM."""
+        return replace(self.model, **changes)  # type: ignore[type-var]
 
     def _cautions(self) -> list[str]:
         parts, values = self._parts, self.model.values

@@ -121,6 +121,10 @@ class FOHM(
         return self.items.monotone
 
     @property
+    def stopping(self) -> tuple[float, int]:
+        return self.items.stopping
+
+    @property
     def choices(self) -> dict[str, str]:
         if self.transitions is None or self.forgetting is None:
             return self.items.choices

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Parameters
+from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.classes.sampling import watched
 from cdmirt.models.estimation.gibbs import RHAT
@@ -91,6 +93,9 @@ class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixi
             raise InputError('EM makes no draws. For R-hat and ESS, fit with method="gibbs".')
         index = pd.MultiIndex.from_tuples(watched(self._parts)[1], names=["term", "parameter"])
         return pd.DataFrame(self.mixing, index)
+
+    def _maximiser(self, **changes: Any) -> ClassModel:
+        return super()._maximiser(**changes, method="em")
 
     def _estimates(self) -> pd.DataFrame:
         if not self.draws:

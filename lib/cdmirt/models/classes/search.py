@@ -8,8 +8,10 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from cdmirt.data.responses import Responses
+from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.components.items import TIE, Items
 from cdmirt.models.estimation.e_step import EStep
@@ -22,6 +24,27 @@ class Form(NamedTuple):
 
     model: int
     monotone: bool
+
+
+@serial_blas()
+def resume(
+    parts: Assembly,
+    start: Sequence[Floats],
+    data: Responses,
+    tolerance: float,
+    limit: int,
+    prior: float = 0.0,
+) -> Run:
+    """One run of EM. A `prior` adds that many right and wrong answers to each chance of success."""
+    e_step = EStep(data, parts.layout.reduced.shape[1], pooled=True)
+    answers = slice(2 * parts.items.size)
+
+    def counts(probabilities: Floats) -> tuple[float, Floats]:
+        llf, expected = e_step.counts(parts.layout, probabilities)
+        expected[answers] += prior
+        return llf + xlogy(prior, probabilities[answers]).sum(), expected
+
+    return EM(parts.components, counts).run(start, tolerance, limit)
 
 
 class _Watched:

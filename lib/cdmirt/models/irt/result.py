@@ -1,5 +1,6 @@
 """Results of the continuous models."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -9,10 +10,12 @@ from scipy.special import ndtr
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
+from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.irt.fitted import FittedLikelihood
 from cdmirt.models.irt.identification import undetermined
 from cdmirt.models.irt.item_model import NO_GUESSING, A, G, column_names
 from cdmirt.models.irt.likelihood import LogisticLikelihood
+from cdmirt.models.irt.search import ascend
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import Fit
 
@@ -124,6 +127,13 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         values = self.model.values
         contrasts = values.loadings[end] - values.loadings[start]
         return self._from_cumulants(values.cumulants(data, contrasts)[1])
+
+    @serial_blas()
+    def _resumed(self, data: Responses) -> "LogisticFit":
+        likelihood = LogisticLikelihood(self.model.item_model, self.model.time_map, data)
+        point, converged, iterations = ascend(likelihood, likelihood.pack(self.model.values))
+        model = replace(self.model, parameters=likelihood.unpack(point.x).oriented())
+        return LogisticFit(model, data, point.loglik, converged, iterations)
 
     def _latent_tables(self) -> dict[str, pd.DataFrame]:
         moments = self.latent_mean.to_frame().assign(sd=self._sd.ravel())

@@ -28,9 +28,9 @@ class Maximum(NamedTuple):
 
 def maximise(likelihood: LogisticLikelihood, seed: Seed) -> Maximum:
     """Ascend from the fixed start, and from each other maximum that random starts find."""
-    best = _ascend(likelihood, likelihood.start())
+    best = ascend(likelihood, likelihood.start())
     for x, steps in _other_maxima(likelihood, best.point.x, seed):
-        rival = _ascend(likelihood, x)
+        rival = ascend(likelihood, x)
         if rival.point.value > best.point.value + MARGIN:
             best = rival._replace(iterations=steps + rival.iterations)
     return best
@@ -48,7 +48,7 @@ def _approach(likelihood: LogisticLikelihood, ascent: Ascent, x: Floats, gain: f
     return ascent.run(partial(likelihood.evaluate, rule=likelihood.coarse), x, gain, limit=400)[0].x
 
 
-def _ascend(likelihood: LogisticLikelihood, x: Floats) -> Maximum:
+def ascend(likelihood: LogisticLikelihood, x: Floats) -> Maximum:
     """Search under a coarse rule; then finish, and take the log-likelihood, under a fine one."""
     ascent = Ascent()
     x = _approach(likelihood, ascent, x, 1e-3)
