@@ -207,7 +207,8 @@ class Responses:
     @property
     def n_answering(self) -> int:
         """The number of persons with a response."""
-        return int(self.observed.any(axis=(1, 2)).sum())
+        complete = self.y.min(initial=0) > MISSING  # far quicker to tell
+        return len(self.y) if complete else int(self.observed.any(axis=(1, 2)).sum())
 
     @property
     def n_sittings(self) -> int:

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cdmirt.kernels.jit import kernel
+from cdmirt.kernels.jit import kernel, subroutine
 from cdmirt.kernels.lanes import LANES, as_exponent, larger, largest, load, spread, store, total
 from cdmirt.kernels.runs import Runs, collect
 
 Array = NDArray[Any]
 
 TILE = 64  # classes taken at a time, so that a wide table is read from the cache
-_BUFFER = 1024  # doubles in a block of persons, to stay in the first-level cache
+_BUFFER = 2048  # doubles in a block of persons, to stay in the first-level cache
+_ONE = np.uint64(1)  # an unsigned index needs no check for being negative
 _ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves a biased integer in the lowest bits
 
 
@@ -25,7 +26,10 @@ class Layout(NamedTuple):
 
     reduced: Array  # (items, classes) each class's reduced pattern
     cells: Array  # the place in `latent` of each latent probability; those that share one add up
-    linked: Array  # (from, to) whether any move joins two blocks of LANES classes
+    sources: (
+        Array  # for each block of LANES classes, where those begin that may move to it; then -1
+    )
+    targets: Array  # the same, of the blocks that it may move to
     times: int
     steps: int  # the number of transition matrices
 
@@ -70,31 +74,33 @@ def dense(probabilities: Array, layout: Layout, width: int) -> Array:
     return latent
 
 
-@kernel(forceinline=True)
+@subroutine
 def _log_likelihoods(table: Array, start: Array, rows: Array, records: int, out: Filter) -> None:
     """Put each record's log-likelihoods in `joint`, and their largest in `peak`."""
     _, joint, peak, _ = out
     width = table.shape[1]
     for tile in range(0, width, TILE):
+        stop = min(tile + TILE, width)
         for r in range(records):
-            begin, end = start[r], start[r + 1]
-            top = spread(peak[r] if tile else -np.inf)
-            for c in range(tile, min(tile + TILE, width), LANES):
-                loglik = spread(0.0)
-                for k in range(begin, end):
+            top, c, end = spread(peak[r] if tile else -np.inf), tile, start[r + 1]
+            while c < stop:  # not `for`, which LLVM would unroll for longer loops than these
+                loglik, k = spread(0.0), np.uint64(start[r])
+                while k < end:
                     loglik += load(table, rows[k] * width + c)
+                    k += _ONE
                 store(joint, r * width + c, loglik)
                 top = larger(top, loglik)
+                c += LANES
             peak[r] = largest(top)
 
 
-@kernel
+@subroutine
 def forward(
     table: Array, runs: Runs, latent: Array, layout: Layout, first: int, persons: int, out: Filter
 ) -> None:
     """Filter `persons` persons from `first` on."""
     ahead, joint, peak, mass = out
-    times, linked, width = layout.times, layout.linked, table.shape[1]
+    times, sources, width = layout.times, layout.sources, table.shape[1]
     _log_likelihoods(table, runs.start[first * times :], runs.rows, persons * times, out)
     for r in range(0, persons * times, times):
         weight = spread(0.0)
@@ -109,13 +115,14 @@ def forward(
             weight, scale = spread(0.0), spread(1 / mass[r - 1])
             for c in range(0, width, LANES):
                 prior = spread(0.0)
-                for block in range(0, width, LANES):
-                    if linked[np.uint64(block) // LANES, np.uint64(c) // LANES]:
-                        part = spread(0.0)
-                        for lane in range(LANES):
-                            before = spread(joint[np.uint64(r - 1), np.uint64(block + lane)])
-                            part += before * load(latent, matrix + (block + lane) * width + c)
-                        prior += part * scale
+                for block in sources[c // LANES]:
+                    if block < 0:
+                        break
+                    part = spread(0.0)
+                    for lane in range(LANES):
+                        before = spread(joint[np.uint64(r - 1), np.uint64(block + lane)])
+                        part += before * load(latent, matrix + (block + lane) * width + c)
+                    prior += part * scale
                 both = prior * _exp(load(joint, r * width + c) - spread(peak[r]))
                 store(ahead, r * width + c, prior)
                 store(joint, r * width + c, both)
@@ -123,14 +130,14 @@ def forward(
             mass[r] = total(weight)
 
 
-@kernel
+@subroutine
 def _backward(state: Filter, persons: int, layout: Layout, reverse: Array, slope: Array) -> None:
     """Turn `joint` into the posterior times `mass`, from the last time to the first.
 
     `reverse` holds the transposed transition matrices; `slope` gathers the gradient by them.
     """
     ahead, joint, _, mass = state
-    times, linked, width = layout.times, layout.linked, joint.shape[1]
+    times, targets, width = layout.times, layout.targets, joint.shape[1]
     for t in range(times - 2, -1, -1):
         matrix = min(t, layout.steps - 1) * width * width
         for r in range(t + 1, persons * times, times):
@@ -142,17 +149,18 @@ def _backward(state: Filter, persons: int, layout: Layout, reverse: Array, slope
             for c in range(0, width, LANES):
                 before = load(joint, r * width + c)
                 filtered, back = before * scale, spread(0.0)
-                for block in range(0, width, LANES):
-                    if linked[np.uint64(c) // LANES, np.uint64(block) // LANES]:
-                        for lane in range(LANES):
-                            ratio = spread(ahead[np.uint64(r + 1), np.uint64(block + lane)])
-                            at = matrix + (block + lane) * width + c
-                            back += ratio * load(reverse, at)
-                            store(slope, at, load(slope, at) + ratio * filtered)
+                for block in targets[c // LANES]:
+                    if block < 0:
+                        break
+                    for lane in range(LANES):
+                        ratio = spread(ahead[np.uint64(r + 1), np.uint64(block + lane)])
+                        at = matrix + (block + lane) * width + c
+                        back += ratio * load(reverse, at)
+                        store(slope, at, load(slope, at) + ratio * filtered)
                 store(joint, r * width + c, before * back)
 
 
-@kernel(forceinline=True)
+@subroutine
 def _weigh(state: Filter, persons: int, times: int, weights: Array, loglik: Array) -> float:
     """A block's log-likelihood. Unless they are empty, applies `weights` and fills `loglik`."""
     _, _, peak, mass = state
@@ -177,19 +185,22 @@ def _weigh(state: Filter, persons: int, times: int, weights: Array, loglik: Arra
     return llf
 
 
-@kernel(forceinline=True)
+@subroutine
 def _tally(state: Filter, start: Array, rows: Array, records: int, tally: Array) -> None:
     """Turn `joint` into the posterior, and add it to the rows of each record's responses."""
     _, joint, _, mass = state
     width = joint.shape[1]
     for tile in range(0, width, TILE):
+        stop = min(tile + TILE, width)
         for r in range(records):
-            scale, begin, end = spread(1 / mass[r]), start[r], start[r + 1]
-            for c in range(tile, min(tile + TILE, width), LANES):
-                share = load(joint, r * width + c) * scale
+            scale, c, end = spread(1 / mass[r]), tile, start[r + 1]
+            while c < stop:
+                share, k = load(joint, r * width + c) * scale, np.uint64(start[r])
                 store(joint, r * width + c, share)
-                for k in range(begin, end):
+                while k < end:
                     store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
+                    k += _ONE
+                c += LANES
 
 
 @kernel
@@ -216,10 +227,11 @@ def expect(
     times, steps, width = layout.times, layout.steps, table.shape[1]
     latent = dense(probabilities, layout, width)
     reverse, slope = np.empty((steps, width, width)), np.zeros((steps, width, width))
-    for row in range(steps * width):
-        for to in range(width):
-            reverse[row // width, to, row % width] = latent[(row + 1) * width + to]
-    state, at_first, llf = new_filter(times, width), np.zeros(width), 0.0
+    for step in range(steps):
+        for c in range(width):
+            for to in range(width):
+                reverse[step, to, c] = latent[(1 + step * width + c) * width + to]
+    state, counts, llf = new_filter(times, width), np.zeros(len(latent)), 0.0
     for block in range(first, last, len(state.mass) // times):
         persons = min(len(state.mass) // times, last - block)
         forward(table, runs, latent, layout, block, persons, state)
@@ -227,18 +239,20 @@ def expect(
         _backward(state, persons, layout, reverse, slope)
         _tally(state, runs.start[block * times :], runs.rows, persons * times, tally)
         for c in range(0, width, LANES):
-            share = load(at_first, c)
+            share = load(counts, c)
             for i in range(persons):
                 share += load(state.joint, i * times * width + c)
-            store(at_first, c, share)
+            store(counts, c, share)
         if len(posterior):
             for c in range(0, persons * times * width, LANES):
                 store(posterior, (block - first) * times * width + c, load(state.joint, c))
     collect(tally, layout.reduced, runs, response_counts)
+    for step in range(steps):
+        for c in range(width):
+            for to in range(width):
+                moved = slope[step, to, c] * reverse[step, to, c]
+                counts[(1 + step * width + c) * width + to] = moved
     for k in range(len(probabilities)):
-        row, to = divmod(layout.cells[k], width)
-        if row:
-            latent_counts[k] += probabilities[k] * slope[(row - 1) // width, to, (row - 1) % width]
-        elif latent[to] != 0:
-            latent_counts[k] += probabilities[k] / latent[to] * at_first[to]
+        if latent[layout.cells[k]] != 0:
+            latent_counts[k] += probabilities[k] / latent[layout.cells[k]] * counts[layout.cells[k]]
     return llf

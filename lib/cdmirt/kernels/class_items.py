@@ -229,3 +229,12 @@ def additive_step(
         else:
             _additive(wrong[own], right[own], bits[j], link, monotone, p[own])
     _keep_inside(p)
+
+
+@kernel
+def wrong_and_right(success: Array) -> Array:
+    """The probabilities of the responses. NumPy takes five times as long over so few."""
+    responses = np.empty(2 * len(success))
+    for g in range(len(success)):
+        responses[g], responses[len(success) + g] = 1 - success[g], success[g]
+    return responses

@@ -11,6 +11,7 @@ from typing import Any
 import numba
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 config: Any = numba.config  # numba sets its attributes at run time, unknown to mypy
 
@@ -62,3 +63,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return compiled(cache=True)(function)
     finally:
         config.CACHE_DIR = before
+
+
+# For a part of a kernel that allocates nothing, and so need not count references to its arrays.
+subroutine = register_jitable(error_model="numpy", _nrt=False)

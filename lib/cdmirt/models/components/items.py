@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Blueprint
-from cdmirt.kernels.class_items import BOUND, saturated_step
+from cdmirt.kernels.class_items import BOUND, saturated_step, wrong_and_right
 from cdmirt.models.components.states import StateSpace, patterns
 from cdmirt.models.estimation.component import Component, Coordinates
 from cdmirt.models.model import Floats, Integers
@@ -199,7 +199,7 @@ class Items(Component):
         return success
 
     def probabilities(self, parameters: Floats) -> Floats:
-        return np.concatenate([1 - parameters, parameters])
+        return wrong_and_right(parameters)
 
     def m_step(self, counts: Floats, parameters: Floats) -> Floats:
         success = parameters.copy()

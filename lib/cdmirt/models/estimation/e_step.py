@@ -20,6 +20,8 @@ from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.model import Floats, Integers
 
 _CHUNK = 16384  # persons
+_Chunk = tuple[int, int, int]  # a group, and its persons from one position up to another
+_Sums = tuple[float, Floats]
 _UNWANTED = np.empty(0), np.empty((0, 0, 0))  # log-likelihoods and posteriors
 
 
@@ -40,7 +42,15 @@ def layout(
     for step in range(steps):
         linked[tuple(moves.T // LANES)] = True
         cells.append((1 + step * width + moves[:, 0]) * width + moves[:, 1])
-    return Layout(reduced, np.concatenate(cells), linked, times, steps)
+    return Layout(reduced, np.concatenate(cells), _lists(linked.T), _lists(linked), times, steps)
+
+
+def _lists(linked: NDArray[np.bool_]) -> Integers:
+    """For each row, the first classes of the blocks that it marks, and then -1."""
+    lists = np.full(linked.shape, -1)
+    for own, marked in zip(lists, linked, strict=True):
+        own[: marked.sum()] = LANES * np.flatnonzero(marked)
+    return lists
 
 
 def _runs(y: NDArray[np.int8], width: int) -> Runs:
@@ -93,8 +103,7 @@ class EStep:
 
     def counts(self, layout: Layout, probabilities: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected count of each of the `probabilities`."""
-        expect = self._prepared(layout, probabilities)
-        parts = in_threads(lambda chunk: expect(*chunk, *_UNWANTED), self._chunks)
+        parts = in_threads(self._prepared(layout, probabilities), self._chunks)
         llf, counts = next(parts)
         for more_llf, more_counts in parts:
             llf += more_llf
@@ -116,10 +125,10 @@ class EStep:
         """Persons' log-likelihoods, and a summary of the posterior (persons, times, classes)."""
         expect, classes = self._prepared(layout, probabilities), layout.reduced.shape[1]
 
-        def work(chunk: tuple[int, int, int]) -> tuple[Floats, Floats]:
+        def work(chunk: _Chunk) -> tuple[Floats, Floats]:
             loglik = np.zeros(chunk[2] - chunk[1])
             posterior = np.empty((len(loglik), self.times, padded(classes)))
-            expect(*chunk, loglik, posterior)
+            expect(chunk, (loglik, posterior))
             return loglik, summarise(posterior[..., :classes])
 
         logliks, summaries = zip(*in_threads(work, self._chunks), strict=True)
@@ -128,15 +137,14 @@ class EStep:
             order = self._group.argsort(kind="stable").argsort()
         return np.concatenate(logliks)[order], np.concatenate(summaries)[order]
 
-    def _prepared(
-        self, layout: Layout, probabilities: Floats
-    ) -> Callable[[int, int, int, Floats, Floats], tuple[float, Floats]]:
+    def _prepared(self, layout: Layout, probabilities: Floats) -> Callable[..., _Sums]:
         """The kernel at these probabilities, as a function of a chunk and of what it is to fill."""
         size, table = len(layout.cells), self.new_table(layout)
         responses = len(probabilities) - size * (len(self.bounds) - 1)
         tabulate(probabilities[:responses], layout.reduced, self.runs, table)
 
-        def expect(group: int, first: int, last: int, *out: Floats) -> tuple[float, Floats]:
+        def expect(chunk: _Chunk, out: Any = _UNWANTED) -> _Sums:
+            group, first, last = chunk
             own = slice(responses + group * size, responses + (group + 1) * size)
             counts = np.zeros(len(probabilities))
             persons = self.runs, table, self._weights, first, last

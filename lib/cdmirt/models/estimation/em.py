@@ -40,7 +40,7 @@ def slices(lengths: Sequence[int]) -> list[slice]:
 
 def joined(components: Sequence[Component], parameters: Sequence[Floats]) -> Floats:
     """The probabilities of all the components, in order."""
-    return np.concatenate([c.probabilities(p) for c, p in zip(components, parameters, strict=True)])
+    return np.concatenate([c.probabilities(parameters[k]) for k, c in enumerate(components)])
 
 
 class EM:

@@ -9,6 +9,7 @@ import numpy as np
 from cdmirt.data.errors import InputError
 from cdmirt.inference.chains import diagnose
 from cdmirt.kernels.chain import Layout
+from cdmirt.kernels.class_items import wrong_and_right
 from cdmirt.kernels.gibbs import Conjugate, sweep
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.e_step import EStep
@@ -40,7 +41,7 @@ class Sampler:
     ) -> None:
         self._rngs, self._chains = rngs, []
         for success, latent in map(start, rngs):
-            state = np.concatenate([1 - success, success]), latent
+            state = wrong_and_right(success), latent
             persons = e_step.runs, e_step.bounds, e_step.new_table(layout)
             self._chains.append((*state, layout, conjugate, *persons, monotone))
         self._size = len(success) + latent.size
