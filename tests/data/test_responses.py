@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import cdmirt as cm
+from cdmirt.data.responses import Blueprint, Responses
 
 
 @pytest.fixture
@@ -115,3 +116,13 @@ def test_times_without_labels_match_only_all_the_times(wide, q):
         cm.read(wide, q).aligned_to(fitted)
     both = np.array([[[0, 0, 0], [1, 1, 1]]])
     assert cm.read(both, q).aligned_to(fitted).y.tolist() == both.tolist()
+
+
+def test_steps_are_missing_once_one_is_failed():
+    blueprint = replace(Blueprint.of([[1], [1]]), maxima=(1, 3), testlets=("a", "a"))
+    steps = Responses(np.array([[[1, 0]], [[0, 2]], [[-1, -1]]]), blueprint, np.arange(3)).steps
+    assert steps.items == ("item1", "item2 step 1", "item2 step 2", "item2 step 3")
+    assert steps.y[:, 0].tolist() == [[1, 0, -1, -1], [0, 1, 1, 0], [-1] * 4]
+    assert steps.blueprint.passages["a"].tolist() == [0, 1, 2, 3]
+    with pytest.raises(cm.InputError, match="maximum of item1"):
+        Responses(np.array([[[2, 0]]]), blueprint, np.arange(1))

@@ -1,10 +1,11 @@
-"""Right-or-wrong responses of persons to items at one or more times, with their Q-matrix."""
+"""Scored responses of persons to items at one or more times, with their Q-matrix."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,8 @@ from cdmirt.data.cells import key
 from cdmirt.data.errors import InputError, listing
 
 MISSING = -1
+MAX_SCORE = 20
+_BY_PERSON = ("y", "persons", "forms", "group", "weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,10 @@ class Blueprint:
         The populations, each with its own distribution of skills.
     unnamed : tuple of str
         "items" or "times", where the input gave no names and these only count positions.
+    maxima : tuple of int
+        Each item's highest score. Empty if all are right or wrong.
+    testlets : tuple of str
+        Each item's passage, or "" for an item that stands alone. Empty if all do.
 
     Examples
     --------
@@ -48,6 +55,8 @@ class Blueprint:
     time_values: tuple[float, ...] = (1.0,)
     groups: tuple[str, ...] = ("all",)
     unnamed: tuple[str, ...] = ()
+    maxima: tuple[int, ...] = ()
+    testlets: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         q = np.asarray(self.q)
@@ -61,6 +70,41 @@ class Blueprint:
         steps = pairwise((-math.inf, *self.time_values, math.inf))
         if len(self.time_values) != len(self.times) or not all(a < b for a, b in steps):
             raise InputError("`time_values` must hold a number for each time, in rising order.")
+        if self.maxima:
+            _whole_numbers("maxima", self.maxima, q.shape[:1], 1, MAX_SCORE)
+        if len(self.testlets) not in (0, len(q)):
+            raise InputError("`testlets` must have a label for each item.")
+
+    @property
+    def top(self) -> NDArray[np.int64]:
+        """(items,) the highest scores."""
+        return np.array(self.maxima) if self.maxima else np.ones(len(self.items), np.int64)
+
+    @property
+    def passages(self) -> dict[str, NDArray[np.intp]]:
+        """The positions of the items of each testlet that has several."""
+        labels = np.array(self.testlets)
+        found = {name: np.flatnonzero(labels == name) for name in self.testlets if name}
+        return {name: items for name, items in found.items() if len(items) > 1}
+
+    @cached_property
+    def steps(self) -> Blueprint:
+        """The test with an item for each step up a score, such as "R1 step 2"; see `Responses`."""
+        if not self.maxima:
+            return self
+        item, step = self.step_of
+        names = [
+            f"{self.items[j]} step {k}" if self.maxima[j] > 1 else self.items[j]
+            for j, k in zip(item, step, strict=True)
+        ]
+        testlets = tuple(self.testlets[j] for j in item) if self.testlets else ()
+        return replace(self, q=self.q[item], items=tuple(names), maxima=(), testlets=testlets)
+
+    @property
+    def step_of(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Each (steps,): the position of the step's item, and the score that it leads to."""
+        item = np.arange(len(self.items)).repeat(self.top)
+        return item, np.arange(len(item)) - item.searchsorted(item) + 1
 
     @classmethod
     def of(cls, q_matrix: pd.DataFrame | ArrayLike, n_times: int = 1) -> Blueprint:
@@ -144,7 +188,7 @@ class Responses:
     Parameters
     ----------
     y : ndarray of int8, (persons, times, items)
-        1 for right, 0 for wrong and -1 for no response.
+        The scores, from 0 up, and -1 for no response.
     blueprint : Blueprint
         The Q-matrix, and the names of the items, skills, times and groups.
     persons : ndarray, (persons,)
@@ -155,6 +199,8 @@ class Responses:
         What the reader inferred, left out or found odd.
     group : ndarray of int, (persons,), optional
         Positions in `blueprint.groups`, if there are several.
+    weights : ndarray, (persons,), optional
+        Sampling weights. They are rescaled to a mean of 1.
 
     Examples
     --------
@@ -168,13 +214,18 @@ class Responses:
     forms: NDArray[Any] | None = None
     notes: tuple[str, ...] = ()
     group: NDArray[np.intp] | None = None
+    weights: NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
         # The kernels index by these arrays, and check no bounds.
         if not isinstance(self.blueprint, Blueprint) or np.ndim(self.persons) != 1:
             raise InputError("Responses need a Blueprint, and an array of labels for the persons.")
         shape = (len(self.persons), len(self.times), len(self.items))
-        y = _whole_numbers("y", self.y, shape, MISSING, 1)
+        y = _whole_numbers("y", self.y, shape, MISSING, max(self.blueprint.maxima, default=1))
+        if self.blueprint.maxima and (over := (y > self.blueprint.top).any(axis=(0, 1))).any():
+            raise InputError(
+                f"Scores pass the maximum of {listing(np.compress(over, self.items))}."
+            )
         object.__setattr__(self, "y", y.astype(np.int8, copy=False))
         if self.forms is not None and np.shape(self.forms) != shape[:2]:
             raise InputError(f"`forms` must have the shape {shape[:2]}, persons by times.")
@@ -182,6 +233,18 @@ class Responses:
         if self.group is not None or groups > 1:
             group = _whole_numbers("group", self.group, shape[:1], 0, groups - 1)
             object.__setattr__(self, "group", group.astype(np.intp, copy=False))
+        if self.weights is not None:
+            object.__setattr__(self, "weights", _sampling_weights(self.weights, self.persons))
+
+    @property
+    def steps(self) -> Responses:
+        """Right-or-wrong responses to the steps up each score. A step not reached is missing."""
+        if not self.blueprint.maxima:
+            return self
+        item, step = self.blueprint.step_of
+        score = self.y[..., item]
+        y = np.where(score >= step - 1, score >= step, np.int8(MISSING))
+        return replace(self, y=y, blueprint=self.blueprint.steps)
 
     @property
     def q_matrix(self) -> pd.DataFrame:
@@ -238,9 +301,9 @@ class Responses:
 
     def take(self, rows: NDArray[Any]) -> Responses:
         """The persons at these positions, or under this mask."""
-        forms = None if self.forms is None else self.forms[rows]
-        group = None if self.group is None else self.group[rows]
-        return replace(self, y=self.y[rows], persons=self.persons[rows], forms=forms, group=group)
+        by_person = {name: getattr(self, name) for name in _BY_PERSON}
+        taken: dict[str, Any] = {k: v[rows] for k, v in by_person.items() if v is not None}
+        return replace(self, **taken)
 
     def with_groups(self, labels: ArrayLike) -> Responses:
         """The same responses, with each person in the group of that label."""
@@ -325,6 +388,19 @@ def _whole_numbers(
     if not whole or (array.size and (array.min() < least or array.max() > most)):
         raise InputError(f"`{name}` must be an array of integers from {least} to {most}.")
     return array
+
+
+def _sampling_weights(values: ArrayLike, persons: NDArray[Any]) -> NDArray[np.float64]:
+    weights = np.asarray(values, np.float64)
+    if weights.shape != persons.shape:
+        raise InputError(f"`weights` must have one number for each of the {len(persons)} persons.")
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise InputError(
+            f"The weight is negative or missing for the persons {listing(persons[bad])}."
+        )
+    if not weights.any():
+        raise InputError("Every weight is 0.")
+    return weights / weights.mean()
 
 
 def constant_items(data: Responses) -> list[str]:

@@ -127,6 +127,8 @@ _register(
         "time_values": "time_values",
         "groups": "groups",
         "unnamed": "unnamed",
+        "maxima": "maxima",
+        "testlets": "testlets",
     },
     shapes={},
 )
@@ -140,6 +142,7 @@ _register(
         "forms": "forms",
         "notes": "notes",
         "group": "group",
+        "weights": "weights",
     },
     shapes={},
 )
