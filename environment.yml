@@ -5,7 +5,6 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
-  - charset-normalizer
   - cloudpickle
   - filelock
   - ipykernel
@@ -26,8 +25,8 @@ dependencies:
   - papermill>=2.7
   - pillow
   - pooch
+  - pyarrow
   - pyreadstat
-  - python-calamine
   - pyyaml
   - rdata
   - scipy>=1.15
@@ -35,6 +34,8 @@ dependencies:
   - statsmodels
   - threadpoolctl
   - tqdm
+  - webencodings
+  - xarray
   # to open the notebooks and run the tests
   - jupyterlab>=4
   - arviz-stats
@@ -44,4 +45,5 @@ dependencies:
   - distributed
   - pip
   - pip:
+      - python-calamine>=0.12  # conda-forge has only versions that blank error cells
       - -e .

@@ -39,6 +39,6 @@ def test_every_dependency_is_pinned_and_in_the_conda_environment():
     extras = [line for extra in PROJECT["optional-dependencies"].values() for line in extra]
     pinned = names((ROOT / "requirements.lock").read_text("utf-8").splitlines())
     assert names(PROJECT["dependencies"] + extras) - pinned == {"cdmirt"}
-    conda = re.findall(r"(?m)^  - (\w.*)", (ROOT / "environment.yml").read_text("utf-8"))
+    conda = re.findall(r"(?m)^ +- (\w\S*)", (ROOT / "environment.yml").read_text("utf-8"))
     conda = [re.sub(r"-base|-core|:", "", line) for line in conda]
     assert names(PROJECT["dependencies"]) <= names(conda)

@@ -13,7 +13,7 @@
 # %% tags=["parameters"]
 responses = None  # a file's path
 q_matrix = None
-person = None  # this and the next seven are the options of cm.read
+person = None  # this and the next eleven are the options of cm.read
 time = None
 time_order = None
 form = None
@@ -21,6 +21,10 @@ item = None
 response = None
 missing = []
 encoding = None
+count = None
+key = None
+waves = None
+start = None
 folds = 5  # of the cross-validation
 replications = None  # of the robustness check; by default 20, or 10 for several times
 most_persons = 20000  # a larger data set is sampled for the comparison and the robustness check
@@ -64,18 +68,13 @@ warnings.filterwarnings("ignore", "Glyph")  # a script that the figures' font la
 if responses is None:
     data, source = cm.datasets.ecpe(), "The ECPE grammar test"
 else:
-    data = cm.read(
-        responses, q_matrix, person, time, time_order, form, item, response, missing, encoding
-    )
+    options = (person, time, time_order, form, item, response, missing, encoding)
+    layout = {"count": count, "key": key, "waves": waves, "start": start}
+    data = cm.read(responses, q_matrix, *options, **layout)
     source = f"{Path(responses).name}, with the Q-matrix {Path(q_matrix).name},"
 persons, times, items = data.y.shape
-say(f"""
-    {as_text(source)} has {persons:,} persons, {items:,} items and
-    {"one time" if times == 1 else f"{times} times"}. There are {data.observed.sum():,} responses
-    and {(~data.observed).sum():,} missing ones ({1 - data.observed.mean():.1%}). A missing response
-    never counts as wrong. The skills are {as_text(listing(data.skills, 64))}.
-""")
-bullets(data.notes or ["Nothing was set aside."])
+say(f"{as_text(source)} was read as follows. A missing response never counts as wrong.")
+bullets(str(data).splitlines())
 if times > 1:
     exhibits.table(occasions(data), "times", "The times, in the order and spacing used.")
 

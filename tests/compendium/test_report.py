@@ -67,7 +67,7 @@ def test_the_page_is_whole_offline_and_keeps_names_as_text(written):
     assert "These data favour binary skills." in page.text
     assert "Left out" not in page.text
     assert "nothing about skills: q9" in page.text
-    assert "population's: 0299" in page.text
+    assert "no responses: 0299" in page.text
 
 
 def test_tables_stay_aligned_and_hold_no_formulas(written):
@@ -113,3 +113,19 @@ def test_only_a_reports_own_unchanged_files_are_replaced(inputs, tmp_path, monke
     assert not (tmp_path / "growth.csv").exists()
     scores.write_text("edited")
     assert (run(["scores.csv"], "third"), scores.read_text()) == (2, "edited")
+
+
+def test_what_was_read_is_printed_before_the_notebook_runs(tmp_path, monkeypatch, capsys):
+    (tmp_path / "r.csv").write_text("a1,a2,b1,b2,freq\nA,B,A,A,3\nB,B,A,B,4\n")
+    (tmp_path / "q.csv").write_text("item,add\nI1,1\nI2,1\n")
+
+    def write(parameters, draft):
+        shown = capsys.readouterr().out
+        assert "7 persons" in shown and "2 times, in order: 1, 2" in shown
+        assert (parameters["key"], parameters["waves"]) == ("AB", 2)
+        return draft
+
+    monkeypatch.setattr(reporting, "_write", write)
+    files = [str(tmp_path / name) for name in ("r.csv", "q.csv")]
+    options = ["--count", "freq", "--key", "AB", "--waves", "2", "-o", str(tmp_path / "out")]
+    assert main(["report", *files, *options]) == 0

@@ -52,7 +52,7 @@ def test_text_as_people_save_it(read_text, scores, text):
     assert data.items == ("E1", "E2", "E3")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_encodings(read_text, encoding):
     data = read_text(CLEAN.replace("007", "François").replace("012", "Søren"), saved_as=encoding)
     assert data.persons.tolist() == ["François", "Søren", "020", "031"]
@@ -160,3 +160,35 @@ def test_limits(read_text, monkeypatch, unit, limit):
     monkeypatch.setitem(LIMITS, unit, limit)
     with pytest.raises(cm.InputError, match=f"{unit}; the limit is {limit}"):
         read_text(CLEAN)
+
+
+@pytest.mark.parametrize("saved_as", ["cp1252", "gbk", "utf-16-le"])
+def test_other_encodings_are_asked_for_and_then_final(read_text, saved_as):
+    text = CLEAN.replace("007", "Renée")
+    with pytest.raises(cm.InputError, match="`encoding`"):
+        read_text(text, saved_as=saved_as)
+    assert read_text(text, saved_as=saved_as, encoding=saved_as).persons[0] == "Renée"
+    assert read_text(text, encoding="cp1252").persons[0] == "RenÃ©e"
+
+
+def test_json_lines_and_parquet_keep_long_ids(tmp_path, wide, q, scores):
+    wide["id"] = 2**62 + np.arange(4)
+    wide["log"] = [[1], [2, 3], [], [4]]
+    wide.to_json(tmp_path / "r.jsonl", orient="records", lines=True)
+    wide.to_parquet(tmp_path / "r.parquet")
+    for name in ("r.jsonl", "r.parquet"):
+        data = cm.read(tmp_path / name, q)
+        assert (data.y.tolist(), data.persons.tolist()) == (scores, [*map(str, wide["id"])])
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("=1*1", "never computed"), ("#N/A", "error")])
+def test_formulas_and_errors_are_not_missing_responses(tmp_path, q, cell, cause):
+    book = openpyxl.Workbook()
+    for row in [["id", "E1", "E2", "E3", "sum"], ["a", 1, 0, 1, cell], ["b", 0, 1, 1, cell]]:
+        book.active.append(row)
+    book.save(tmp_path / "r.xlsx")
+    assert cm.read(tmp_path / "r.xlsx", q).y.sum() == 4
+    book.active["C3"] = cell
+    book.save(tmp_path / "r.xlsx")
+    with pytest.raises(cm.InputError, match=f"row 3: person b.*item E2.*{cause}"):
+        cm.read(tmp_path / "r.xlsx", q)

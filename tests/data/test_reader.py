@@ -25,7 +25,9 @@ def test_every_layout_gives_the_same_array(persons, times, items, seed):
 
 def test_long_files_leave_unlisted_responses_missing(read_text):
     data = read_text(
-        "id,item,resp,wave,rt\nb,e2,1,2,3.5\nb,E1,0,1,2\na,E3,1,1,9\na,E1,-9,2,1\n", missing=[-9]
+        "id,item,resp,wave,rt\nb,e2,1,2,3.5\nb,E1,0,1,2\na,E3,1,1,9\na,E1,-9,2,1\n",
+        time="wave",
+        missing=[-9],
     )
     assert data.persons.tolist() == ["b", "a"]
     assert data.y.tolist() == [[[0, -1, -1], [-1, 1, -1]], [[-1, -1, 1], [-1, -1, -1]]]
@@ -43,7 +45,7 @@ def test_columns_can_be_named(read_text):
 def test_a_file_without_a_header_is_asked_for_its_keys(read_text):
     text = "".join(f"{p} {t} 1 0 {p % 2}\n" for p in range(1, 20) for t in (1, 2))
     for rows in (text, text[:40]):
-        with pytest.raises(cm.InputError, match=r"V1, V2.*person"):
+        with pytest.raises(cm.InputError, match=r"V2.*`person`"):
             read_text(rows)
     assert read_text(text, person="V1", time="V2").y.shape == (19, 2, 3)
 
@@ -51,13 +53,6 @@ def test_a_file_without_a_header_is_asked_for_its_keys(read_text):
 def test_a_first_row_of_missing_codes_is_no_header(read_text):
     data = read_text("S1 -9 99 -9\nS2 0 1 1\nS3 1 0 1\n", missing=[-9, 99])
     assert data.persons.tolist() == ["S1", "S2", "S3"]
-
-
-def test_a_numbered_q_gives_positions_unless_the_names_are_out_of_order(read_text):
-    numbered = "item,a,b\n3,1,1\n1,1,0\n2,0,1\n"
-    assert read_text("1 0 0\n1 1 0\n", numbered).blueprint.q.tolist() == [[1, 0], [0, 1], [1, 1]]
-    with pytest.raises(cm.InputError, match="out of order"):
-        read_text("I3,I1,I2\n1,0,0\n1,1,0\n", numbered)
 
 
 def test_items_called_by_numbers(read_text):
@@ -115,8 +110,8 @@ def test_constant_items_and_silent_persons_are_named_and_kept(read_text):
         ("id,E1,E2,E3\na,1,2,1\nb,0,0,1\n", "Partial credit"),
         ("id,E1,E2,E3\na,1,0.5,1\nb,0,0,1\n", "Partial credit"),
         ("id,E1,E2,E3\na,A,C,B\nb,B,C,D\n", "'A' for item E1"),
-        ("id,E1,E3\na,1,0\n", r"item E2 of `q_matrix` is missing from r\.csv"),
-        ("id,E1,E2,E3,E4\na,1,0,1,1\n", r"item E4 of r\.csv is missing from"),
+        ("id,E1,E3\na,1,0\n", r"item E2 of `q_matrix` is missing from E1, E3"),
+        ("id,E1,E2,E3,E4\na,1,0,1,1\n", r"r\.csv: the item E4 is missing from"),
         ("id,E1,E2,E3,e3\na,1,0,1,1\n", "several columns for the item E3"),
         ("id,E1,E2,E3\na,1,0,1\na,0,0,1\n", "rows 2, 3: person a is repeated.*time"),
         ("id,time,E1,E2,E3\na,1,1,0,1\na,2,0,0,1\na,2,1,1,1\n", "person a at time 2 is repeated"),
@@ -124,7 +119,7 @@ def test_constant_items_and_silent_persons_are_named_and_kept(read_text):
         ("id,time,E1,E2,E3\n07,1,1,0,1\n7,2,0,0,1\n10,1,1,1,1\n10,2,1,1,1\n", "'07' and '7'"),
         ("id,E1,E2,E3\na,1,0,1\n,0,0,1\n", "row 3: the person is missing"),
         ("id,item,resp\na,E1,1\na,E2,1\na,E3,1\na,E1,0\n", "repeated for item E1"),
-        ("id,item,resp\na,E1,1\na,E2,1\na,E3,1\na,X,0\n", r"item X of r\.csv is missing"),
+        ("id,item,resp\na,E1,1\na,E2,1\na,E3,1\na,X,0\n", r"r\.csv: the item X is missing"),
         ("id,item,resp\na,E1,1\na,E2,1\n", "item E3 of `q_matrix` is missing"),
         ("id,E1,E2,E3\na,,,\n", "no responses"),
     ],

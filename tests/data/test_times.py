@@ -14,6 +14,10 @@ def read(times, **options):
     ("times", "labels", "values"),
     [
         (["10", "2", "0.5"], (0.5, 2, 10), (0.5, 2, 10)),
+        (["01.2024", "09.2023"], ("2023-09-01", "2024-01-01"), (0, 122)),
+        ([1.2021, 10.2020], ("2020-10-01", "2021-01-01"), (0, 92)),
+        (["03/04/2024", "01/02/2024"], ("01/02/2024", "03/04/2024"), (1, 2)),
+        (pd.Categorical([1, 9], [9, 1], ordered=True), (9, 1), (1, 2)),
         (["post", "pre"], ("pre", "post"), (1, 2)),
         (["Follow-up", "Post-test", "Baseline"], ("Baseline", "Post-test", "Follow-up"), (1, 2, 3)),
         (["T10", "T2"], ("T2", "T10"), (2, 10)),
@@ -37,6 +41,11 @@ def test_clear_orders(times, labels, values):
     [
         ["spring", "autumn"],
         ["B", "A"],
+        ["01.24", "09.23"],
+        ["20.01", "15.09"],
+        ["1.10", "1.9"],
+        ["012024", "092023"],
+        ["24/01/15", "23/09/20"],
         ["pre", "baseline"],
         ["01/02/2024", "02/01/2024"],
         ["day 7", "day -7"],
@@ -53,7 +62,7 @@ def test_unclear_orders_are_asked_for(times):
 
 def test_a_given_order_keeps_real_spacing_and_must_be_whole():
     assert read([12, 0, 1], time_order=["0", "1", "12"]).blueprint.time_values == (0, 1, 12)
-    with pytest.raises(cm.InputError, match=r"values mid, which `time_order` .* lacks"):
+    with pytest.raises(cm.InputError, match=r"`time_order` .* lacks mid"):
         read(["pre", "mid", "post"], time_order=["pre", "post"])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,7 +36,7 @@ def report(
     replications: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
-    **reading: str | Sequence[str] | None,
+    **reading: str | int | Sequence[str] | Mapping[str, str] | None,
 ) -> Path:
     """Write `report.html`, its tables and its notebook into `output`, and return the page's path.
 
@@ -47,11 +47,8 @@ def report(
     _own_files(folder)
     if seed < 0 or (replications is not None and replications < 2):
         raise InputError("`seed` must be at least 0, and `replications` at least 2.")
-    options: dict[str, Any] = {
-        name: value if isinstance(value, str | None) else list(value)
-        for name, value in reading.items()
-    }
-    read(responses, q_matrix, **options)  # refuse bad input before a kernel is started
+    options = {name: _plain(name, value) for name, value in reading.items()}
+    print(read(responses, q_matrix, **options), flush=True)  # before a kernel is started
     parameters = {
         "responses": str(Path(responses).expanduser().absolute()),
         "q_matrix": str(Path(q_matrix).expanduser().absolute()),
@@ -64,6 +61,18 @@ def report(
         _publish(_write(parameters, Path(draft)), folder)
     print(f"The report is {folder / 'report.html'}")
     return folder / "report.html"
+
+
+def _plain(name: str, value: Any) -> Any:
+    """An option of `read`, as a notebook's parameter. The command line gives lists of texts."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, Mapping):
+        return dict(value)
+    words = list(value)
+    if name == "waves" and len(words) == 1 and str(words[0]).isdecimal():
+        return int(words[0])
+    return words[0] if name == "key" and len(words) == 1 else words
 
 
 def _write(parameters: dict[str, Any], draft: Path) -> Path:

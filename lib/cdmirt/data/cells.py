@@ -3,18 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-ABSENT = frozenset({"", ".", "na", "n/a", "nan", "<na>", "#n/a", "#null!"})
+ABSENT = frozenset({"", ".", "na", "n/a", "nan", "<na>"})
+BROKEN = re.compile(r"#[A-Z][A-Z/0]*[!?]|#N/A|=.+")  # a spreadsheet's error, or a bare formula
 # A comma before exactly three digits may mark thousands, so it is not read as a decimal comma.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d*,(?!\d{3}$)\d+|0,000)(e[+-]?\d+)?")
-_WHOLE = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 def text(value: object) -> str:
@@ -28,7 +24,7 @@ def text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def key(value: object) -> str:
+def fold(value: object) -> str:
     """A name without its letter case and spacing, for matching."""
     plain = unicodedata.normalize("NFKC", text(value)).replace("\N{MINUS SIGN}", "-")
     return " ".join(plain.casefold().split())
@@ -36,39 +32,27 @@ def key(value: object) -> str:
 
 def word(value: object) -> str:
     """A name's letters and digits, so that `Student ID` is `student_id`."""
-    return re.sub(r"[\W_]", "", key(value))
+    return re.sub(r"[\W_]", "", fold(value))
 
 
 def number(value: object) -> float:
     """The number in a cell, or NaN."""
-    cell = key(value)
+    cell = fold(value)
     if _NUMBER.fullmatch(cell):
         return float(cell.replace(",", "."))
     return {"true": 1.0, "false": 0.0}.get(cell, math.nan)
 
 
+def is_number(value: object) -> bool:
+    """Whether a cell holds a number."""
+    return not math.isnan(number(value))
+
+
 def is_binary(value: object) -> bool:
-    return number(value) in (0, 1)
+    """Whether a cell is 0 or 1. 001 is a label."""
+    return number(value) in (0, 1) and not re.match(r"0\d", text(value))
 
 
-def is_missing(cell: str, codes: set[object]) -> bool:
-    """`codes` holds texts as keys and numbers as numbers, so that -9.0 is -9."""
-    return key(cell) in codes or number(cell) in codes
-
-
-def labels(texts: Sequence[str]) -> NDArray[Any]:
-    """Integers where that loses nothing, such as a leading zero; otherwise the texts."""
-    for suffix in ("", ".0"):
-        if all(t.endswith(suffix) and _WHOLE.fullmatch(t.removesuffix(suffix)) for t in texts):
-            return np.array([int(t.removesuffix(suffix)) for t in texts], np.int64)
-    return np.array(texts, object)
-
-
-def as_text(values: pd.Series) -> pd.Categorical:
-    """A column as codes into its distinct texts, so that each text is interpreted once."""
-    codes, distinct = pd.factorize(values)
-    texts = [text(value) for value in distinct.tolist()]
-    if (codes < 0).any():
-        texts.append("")
-    merged, levels = pd.factorize(np.array(texts, object))
-    return pd.Categorical.from_codes(merged[codes], pd.Index(levels, object), validate=False)
+def meaning(value: object) -> float | str:
+    """A cell's number, or else its folded text, so that -9.0 is -9 and b is B."""
+    return number(value) if is_number(value) else fold(value)

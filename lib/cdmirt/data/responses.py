@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from cdmirt.data.cells import key
+from cdmirt.data.cells import fold
 from cdmirt.data.errors import InputError, listing
 
 MISSING = -1
@@ -129,10 +129,10 @@ class Blueprint:
 
     def time_index(self, label: Hashable) -> int:
         """The position of the time with this label."""
-        names = [key(time) for time in self.times]
-        if key(label) not in names:
+        names = [fold(time) for time in self.times]
+        if fold(label) not in names:
             raise InputError(f"There is no time {label!r}. The times are {listing(self.times)}.")
-        return names.index(key(label))
+        return names.index(fold(label))
 
     def _items_in(self, fitted: Blueprint) -> NDArray[np.intp]:
         """The position of each item among a fitted model's."""
@@ -143,13 +143,13 @@ class Blueprint:
                     f"{len(fitted.items)}. Name them as the model does: {listing(fitted.items)}."
                 )
             return np.arange(len(self.items))
-        position = {key(item): j for j, item in enumerate(fitted.items)}
-        if unknown := [item for item in self.items if key(item) not in position]:
+        position = {fold(item): j for j, item in enumerate(fitted.items)}
+        if unknown := [item for item in self.items if fold(item) not in position]:
             raise InputError(
                 f"The model has no parameters for the items {listing(unknown)}. "
                 f"Its items are {listing(fitted.items)}."
             )
-        return np.array([position[key(item)] for item in self.items])
+        return np.array([position[fold(item)] for item in self.items])
 
     def _times_in(self, fitted: Blueprint) -> NDArray[np.intp]:
         """The position of each time among a fitted model's."""
@@ -168,11 +168,11 @@ class Blueprint:
         """Refuse items that measure other skills than the model's items in these rows do."""
         if 1 in (len(self.skills), len(fitted.skills)):  # one overall skill contradicts nothing
             return
-        names = [key(skill) for skill in fitted.skills]
+        names = [fold(skill) for skill in fitted.skills]
         for skill, column in zip(self.skills, self.q.T, strict=True):
             differs = fitted.q[rows] != column[:, None]
             nearest = differs.sum(axis=0).argmin()
-            same = names.index(key(skill)) if key(skill) in names else nearest
+            same = names.index(fold(skill)) if fold(skill) in names else nearest
             if differs[:, same].any():
                 raise InputError(
                     f"The data's Q-matrix differs from the model's for the skill {skill}, at "
@@ -368,6 +368,20 @@ class Responses:
                 "each person is in, with `data.with_groups(labels)`."
             )
         return positions.repeat(len(self.y)) if self.group is None else positions[self.group]
+
+    def __str__(self) -> str:
+        seen = self.observed
+        lines = [
+            f"{len(self.persons):,} persons: {listing(self.persons[:4])}"
+            + (", ..." if len(self.persons) > 4 else ""),
+            f"{len(self.items):,} items: {listing(self.items)}",
+            f"{len(self.skills)} skill(s): {listing(self.skills, 64)}",
+            f"{len(self.times)} times, in order: {listing(self.times, 100)}"
+            if len(self.times) > 1
+            else "1 time",
+            f"{seen.sum():,} responses; {seen.size - seen.sum():,} missing",
+        ]
+        return "\n".join([*lines, *self.notes])
 
     def __repr__(self) -> str:
         persons, times, items = self.y.shape

@@ -1,0 +1,212 @@
+"""Step three: check every cell of a table whose layout is known, and build the data set."""
+
+import math
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cdmirt.data.cells import ABSENT, BROKEN, fold, meaning, number, word
+from cdmirt.data.errors import InputError, listing
+from cdmirt.data.limits import check_size
+from cdmirt.data.reading.matching import has_made_up_names, plain_name
+from cdmirt.data.reading.roles import Layout, plain_id
+from cdmirt.data.reading.table import Column, called
+from cdmirt.data.reading.times import order_times
+from cdmirt.data.responses import MISSING, Blueprint, Responses
+
+_INVALID = -2
+
+
+class Builder:
+    """A layout with the person, time and item of each cell, so that a message can name it."""
+
+    def __init__(self, layout: Layout, order: Sequence[Hashable] | None) -> None:
+        self.layout, self.table, self.roles = layout, layout.table, layout.roles
+        for role in self.roles.keys() & {"person", "time", "item"}:
+            self._refuse_blanks(role)
+        self.persons, self.who = np.arange(1, len(layout.places) + 1), layout.places.nonzero()[0]
+        if person := self.roles.get("person"):
+            self.persons, self.who = _labels(person), person.codes.astype(int)
+
+        header = Column.of("header", np.array(list(layout.blocks), object))
+        time = self.roles.get("time", header)
+        if len(layout.blocks) > 1 and time is not header:
+            raise self.table.error(f"the times are both in {time} and side by side. Keep one.")
+        times, spacing, positions = order_times(time, order, self.table)
+        self.when = np.zeros(len(self.who), int) if time is header else positions
+        if time is header and len(times) < len(layout.blocks):
+            raise self.table.error(
+                f"the times {listing(layout.blocks)} repeat. Spell each one way."
+            )
+
+        # Each column of responses, with its time and item, or with those of each of its rows.
+        self.parts: list[tuple[Column, Any, Any]] = []
+        if item := self.roles.get("item"):
+            rows = {plain_name(label.name): j for label, j in layout.blocks[""].items()}
+            which = item.labelled().each(lambda label: rows[plain_name(label)], int)
+            self.parts.append((self.roles["response"], self.when, which))
+        else:
+            for t, block in enumerate(layout.blocks.values()):
+                when = positions[t] if time is header else positions
+                self.parts += [(column, when, j) for column, j in block.items()]
+
+        self.items, named = self._item_names()
+        timed = len(layout.blocks) > 1 or (time is not header and self.table.labelled_times)
+        unnamed = ("items",) * (not named) + ("times",) * (not timed)
+        q = layout.q
+        self.blueprint = Blueprint(q.q, self.items, q.skills, times, spacing, unnamed=unnamed)
+
+    def build(self) -> Responses:
+        """The data set, with notes on what was inferred, left out or odd."""
+        shape = (len(self.persons), len(self.blueprint.times), len(self.items))
+        check_size(math.prod(shape), "cells", f"{self.table.source}, as persons by times by items,")
+        self._refuse_repeats()
+        y, persons, forms = self._scores(shape), self.persons, None
+        if form := self.roles.get("form"):
+            labels = np.array([*form.levels, ""])[self._spread(form, self.when)]
+            forms = np.broadcast_to(labels, shape[:2]).copy()
+        if count := self.roles.get("count"):
+            counts = self._counts(count, y[0].size)
+            y, persons = y.repeat(counts, axis=0), np.arange(1, counts.sum() + 1)
+            forms = None if forms is None else forms.repeat(counts, axis=0)
+        if y.max(initial=MISSING) == MISSING:
+            raise self.table.error("there are no responses: every cell is missing.")
+        notes = (*self.layout.q.table.notes, *self.table.notes, *_oddities(y, self.items, persons))
+        return Responses(y, self.blueprint, persons, forms, notes)
+
+    def _item_names(self) -> tuple[tuple[str, ...], bool]:
+        """The Q-matrix's names, else those of the responses, else a count; and if they are real."""
+        q, (block, *later) = self.layout.q, self.layout.blocks.values()
+        if q.items and not q.numbered:
+            return q.items, True
+        columns = sorted(block, key=block.__getitem__)
+        names = tuple(column.name for column in columns)
+        if later or not self.table.named or len(set(map(fold, names))) < len(q.q):
+            return tuple(f"item{j + 1}" for j in range(len(q.q))), False
+        return names, not has_made_up_names(columns)
+
+    def _describe(self, row: int) -> str:
+        """Whose a row is, and when."""
+        when = f" at time {self.blueprint.times[self.when[row]]}" if self.when.any() else ""
+        return f"person {self.persons[self.who[row]]}{when}"
+
+    def _refuse_blanks(self, role: str) -> None:
+        """Refuse a row without its person, time or item. NA may be someone's initials."""
+        column, absent = self.roles[role], ABSENT if role == "time" else {""}
+        empty = column.each(lambda cell: cell.lower() in absent or BROKEN.fullmatch(cell))
+        for row in empty.nonzero()[0][:1]:
+            raise self.table.error(f"the {role} is missing in {column}. Fill it in.", row)
+
+    def _refuse_repeats(self) -> None:
+        """Refuse two rows for one response, or one ID in two spellings, such as 007 and 7."""
+        item, times = self.parts[0][2], len(self.blueprint.times)
+        cells = pd.Index((self.who * times + self.when) * len(self.items) + item)
+        for row in cells.duplicated().nonzero()[0][:1]:
+            what = f" for item {self.items[item[row]]}" if "item" in self.roles else ""
+            raise InputError(
+                f"{self.table.source}, rows {listing(self.table.rows[cells == cells[row]])}: "
+                f"{self._describe(row)} is repeated{what}. Keep one row, or name the columns "
+                "that tell them apart as `person` and `time`."
+            )
+        present = np.zeros((len(self.persons), times), bool)
+        present[self.who, self.when] = True
+        seen: dict[str, int] = {}
+        for i in np.flatnonzero(~present.all(axis=1)).tolist() if self.when.any() else ():
+            twin = seen.setdefault(plain_id(self.persons[i]), i)
+            if not (present[twin] & present[i]).any():
+                raise self.table.error(
+                    f"{self.persons[twin]!r} and {self.persons[i]!r} are at different times. Spell "
+                    "one person's ID one way, and let two differ by more than case or zeros."
+                )
+
+    def _scores(self, shape: tuple[int, ...]) -> NDArray[np.int8]:
+        """(persons, times, items): 1, 0 or MISSING."""
+        scoring, key = self.layout.scoring, self._key()
+        allowed = scoring.allowed([column for column, _, _ in self.parts], set(key))
+        options = {answer: code for code, answer in enumerate(dict.fromkeys(key))}
+        right = np.array([options[answer] for answer in key])
+
+        def option(cell: str) -> int:
+            if scoring.is_missing(cell):
+                return MISSING
+            return (
+                options.get(meaning(cell), len(options)) if meaning(cell) in allowed else _INVALID
+            )
+
+        y = np.full(shape, MISSING, np.int8)
+        for column, time, item in self.parts:
+            chosen = column.each(option, np.int16)
+            for row in np.flatnonzero(chosen == _INVALID)[:1]:
+                which = np.broadcast_to(item, chosen.shape)
+                remedy = scoring.remedy(column[row], column.each(str, object)[which == which[row]])
+                name = self.items[which[row]] if "item" in self.roles else column.name
+                problem = f"{self._describe(row)} has {column[row]!r} for item {name}."
+                raise self.table.error(f"{problem} {remedy}", row)
+            y[self.who, time, item] = np.where(chosen == MISSING, MISSING, chosen == right[item])
+        return y
+
+    def _key(self) -> list[float | str]:
+        """The right answer to each item. Among scores, it is 1."""
+        key, q = self.layout.scoring.key, self.layout.q
+        order = list(next(iter(self.layout.blocks.values())).values())
+        if key is None:
+            return [1] * len(self.items)
+        if isinstance(key, str) and called([word(key)], q.table.columns):
+            answers = [q.table.find(key, "key")[row] for row in q.rows]
+        elif isinstance(key, Mapping | pd.Series):
+            named = {plain_name(name): answer for name, answer in key.items()}
+            answers = [named.get(plain_name(name), "") for name in self.items]
+        elif "item" in self.roles or order == sorted(order):
+            answers = list(key) if np.iterable(key) else [key]
+        else:
+            raise InputError("Q has the items in another order. Give `key` as a column of Q.")
+        if len(answers) != len(self.items) or ABSENT & set(map(fold, answers)):
+            raise InputError(
+                f"`key` needs an answer for each of the {len(self.items)} items: as a string, a "
+                "list, a mapping from their names, or the name of a column of the Q-matrix."
+            )
+        return list(map(meaning, answers))
+
+    def _spread(self, column: Column, when: NDArray[np.int64]) -> NDArray[np.int64]:
+        """(persons, times): a column's code, or -1 where there is no row."""
+        codes = np.full((len(self.persons), when.max() + 1), -1)
+        codes[self.who, when] = column.codes
+        for row in np.flatnonzero(codes[self.who, when] != column.codes)[:1]:
+            raise self.table.error(f"{self._describe(row)} has two of {column}. Keep one.", row)
+        return codes
+
+    def _counts(self, column: Column, cells_each: int) -> NDArray[np.int64]:
+        """The number of persons with each pattern."""
+        whole = column.each(lambda cell: number(cell) >= 0 and number(cell).is_integer())
+        for row in np.flatnonzero(~whole)[:1]:
+            raise self.table.error(f"the count {column[row]!r} must be 0, 1, 2 or so on.", row)
+        counts = np.array([*map(number, column.levels), 0])[self._spread(column, 0 * self.when)]
+        total = sum(map(int, counts.ravel()))
+        check_size(total * cells_each, "cells", f"{self.table.source}, with a row for each person,")
+        self.table.notes.append(f"{len(counts):,} patterns stand for {total:,} numbered persons.")
+        return counts.ravel().astype(np.int64)
+
+
+def _labels(column: Column) -> NDArray[Any]:
+    """Integers where that loses nothing, such as a leading zero; otherwise the texts."""
+    for ending in () if isinstance(column.dtype, pd.StringDtype) else ("", r"\.0"):
+        if all(map(re.compile(r"(0|[1-9][0-9]{0,17})" + ending).fullmatch, column.levels)):
+            return np.array([int(level.removesuffix(".0")) for level in column.levels], np.int64)
+    return np.array(column.levels, object)
+
+
+def _oddities(y: NDArray[np.int8], items: tuple[str, ...], persons: NDArray[Any]) -> list[str]:
+    """What the analysis goes on with, but the user should know."""
+    right, wrong = (y == 1).any(axis=(0, 1)), (y == 0).any(axis=(0, 1))
+    names = np.array(items, object)
+    cases = {
+        "Items that everyone got right, which say nothing about skills": names[right & ~wrong],
+        "Items that everyone got wrong, which say nothing about skills": names[wrong & ~right],
+        "Items that nobody answered": names[~right & ~wrong],
+        "Persons with no responses": persons[y.max(axis=(1, 2)) == MISSING],
+    }
+    return [f"{case}: {listing(found, 40)}." for case, found in cases.items() if len(found)]

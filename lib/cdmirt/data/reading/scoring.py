@@ -1,0 +1,104 @@
+"""Which cells are responses, and which of those are right."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from cdmirt.data.cells import ABSENT, BROKEN, fold, is_binary, is_number, meaning, number, word
+from cdmirt.data.errors import InputError
+from cdmirt.data.reading.table import INDEX, Column, Table
+
+Key: TypeAlias = str | Sequence[Any] | Mapping[Any, Any] | pd.Series
+_OPTIONS = {*"abcdefgh", *map(float, range(1, 8))}  # 0, 8 and 9 are usual codes for no answer
+_MOST_CODES = 12  # more distinct values than an item has, with its codes for no response
+_TOTAL = re.compile(r"(total|sum|raw)(score)?|score|grade\d*")
+
+
+class Scoring:
+    """The codes for no response, and whether the responses are scores or chosen options."""
+
+    def __init__(self, missing: Iterable[object] | float, key: Key | None, items: int) -> None:
+        many = isinstance(missing, Iterable) and not isinstance(missing, str)
+        declared = list(missing) if many else [missing]  # type: ignore[arg-type]
+        if key is None and any(map(is_binary, declared)):
+            raise InputError("`missing` cannot include 0 or 1, which are the scores.")
+        self.missing = ABSENT | set(map(meaning, declared))
+        self.key, self.unscored, self.items = key, key is not None, items
+
+    def is_missing(self, cell: str) -> bool:
+        return meaning(cell) in self.missing
+
+    def is_response(self, cell: str) -> bool:
+        """A score, or under a key an option."""
+        return is_binary(cell) or (self.unscored and len(cell) == 1 and cell.isalnum())
+
+    def is_entry(self, cell: str) -> bool:
+        """What only a row of data holds: a response, a code for none, or a string of them."""
+        coded = self.is_missing(cell) and fold(cell) not in ABSENT
+        return self.is_response(cell) or coded or self.as_strings([cell]) > 0.5
+
+    def as_strings(self, cells: list[str]) -> float:
+        """If each cell has a character for each item, the share of those that are responses."""
+        cells = [cell for cell in cells[:1000] if fold(cell) not in ABSENT]
+        if {len(cell) for cell in cells} != {self.items} or self.items < 2:
+            return 0
+        joined = "".join(cells)
+        valid = self.missing | {0, 1} | (_OPTIONS if self.unscored else set())
+        return sum(joined.count(c) for c in set(joined) if meaning(c) in valid) / len(joined)
+
+    def split(self, table: Table, strings: Column) -> list[Column]:
+        """A column for each character of the strings."""
+        whole = strings.recoded(lambda cell: "." * self.items if cell.lower() in ABSENT else cell)
+        for row in whole.each(lambda cell: len(cell) != self.items).nonzero()[0][:1]:
+            raise table.error(f"there must be {self.items} responses, one to a character.", row)
+        table.named = False
+        return [whole.recoded(itemgetter(j), f"number {j + 1}") for j in range(self.items)]
+
+    def holds_responses(self, column: Column) -> bool:
+        """Whether a column has nothing but responses and gaps."""
+        fitting = (self.is_response(cell) or self.is_missing(cell) for cell in column.levels)
+        return column.name != INDEX and all(fitting)
+
+    def may_hold_responses(self, column: Column) -> bool:
+        """Also with other codes beside 0 or 1: an item for partial credit, or scored 1 and 2."""
+        few = len(column.levels) <= _MOST_CODES and not column.all_distinct
+        coded = few and not _TOTAL.fullmatch(word(column.name))
+        return self.holds_responses(column) or (coded and any(map(self.is_response, column.levels)))
+
+    def allowed(self, columns: Iterable[Column], keys: set[float | str]) -> set[float | str]:
+        """The answers that count as right or wrong. Any other cell must be a missing code."""
+        if self.key is None:
+            return {0, 1}
+        cells = {cell for column in columns for cell in column.levels if not BROKEN.fullmatch(cell)}
+        answers = set(map(meaning, cells))
+        if not answers & keys:
+            raise InputError("No response is as in `key`. Leave it out if they are scored already.")
+        # Among the options of a multiple choice, a few odd answers are codes, such as 9 or *.
+        options = _OPTIONS if keys <= _OPTIONS else keys
+        choice = (keys <= _OPTIONS or len(keys) == 2) and len(answers - options - self.missing) < 4
+        return options if choice else answers
+
+    def remedy(self, cell: str, answers: Iterable[str]) -> str:
+        """What to do about a cell that is no response, given all the answers to its item."""
+        values = {number(answer) for answer in set(answers) if not self.is_missing(answer)}
+        declare = "If it is a code for no response, declare it in `missing`."
+        key = "give the right options in `key`"
+        if cell.startswith("="):
+            return "That formula was never computed. Open the file in a spreadsheet and save it."
+        if BROKEN.fullmatch(cell):
+            return f"That is a spreadsheet's error: correct the cell. {declare}"
+        if self.unscored:
+            return f"{declare} If it is a wrong answer, write a wrong option in its place."
+        if not is_number(cell) and cell[0].isalpha():
+            return f"If the answers are unscored, {key}. {declare}"
+        if values <= {1, 2}:
+            return f"If the scoring is 1/2, recode wrong as 0 and right as 1. Otherwise {key}."
+        if 0 < number(cell) < 7:
+            return (
+                "Partial credit and ratings are not modelled: decide which scores count as right, "
+                f"and recode the item as 0 or 1. If these are chosen options, {key}."
+            )
+        return f"Scores are 0 or 1. {declare} Remove rows that are not persons, such as totals."
