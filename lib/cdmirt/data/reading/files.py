@@ -17,7 +17,7 @@ import pandas as pd
 import webencodings
 from numpy.typing import NDArray
 
-from cdmirt.data.cells import fold, is_binary, text
+from cdmirt.data.cells import UNCOMPUTED, fold, is_binary, text
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import LIMITS, check_size
 
@@ -177,13 +177,13 @@ def _labelled(path: Path) -> Sheet:
 
 
 def _excel(path: Path) -> Iterator[tuple[str, Sheet]]:
-    """Each sheet as it is shown. A formula that was never computed stays a formula."""
+    """Each sheet as it is shown. A second pass tells which blanks are formulas."""
     from openpyxl import load_workbook
 
     def shown(cell: Any, formula: Any) -> str:
         blank = cell.value is None and cell.data_type != "str"
         if formula.data_type == "f" and (blank or (stale and cell.value == 0)):
-            return str(getattr(formula.value, "text", formula.value))
+            return UNCOMPUTED
         if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
             return str(cell.value).zfill(len(cell.number_format))  # the ID 007
         return text(cell.value)

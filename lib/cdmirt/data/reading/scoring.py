@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from cdmirt.data.cells import ABSENT, BROKEN, fold, is_binary, is_number, meaning, number, word
+from cdmirt.data.cells import ABSENT, BROKEN, UNCOMPUTED, fold, is_binary, meaning, number, word
 from cdmirt.data.errors import InputError
 from cdmirt.data.reading.table import INDEX, Column, Table
 
@@ -86,13 +86,13 @@ class Scoring:
         values = {number(answer) for answer in set(answers) if not self.is_missing(answer)}
         declare = "If it is a code for no response, declare it in `missing`."
         key = "give the right options in `key`"
-        if cell.startswith("="):
+        if cell == UNCOMPUTED:
             return "That formula was never computed. Open the file in a spreadsheet and save it."
         if BROKEN.fullmatch(cell):
             return f"That is a spreadsheet's error: correct the cell. {declare}"
         if self.unscored:
             return f"{declare} If it is a wrong answer, write a wrong option in its place."
-        if not is_number(cell) and cell[0].isalpha():
+        if cell[0].isalpha():
             return f"If the answers are unscored, {key}. {declare}"
         if values <= {1, 2}:
             return f"If the scoring is 1/2, recode wrong as 0 and right as 1. Otherwise {key}."
