@@ -10,7 +10,7 @@ dependencies:
   - ipykernel
   - ipython
   - ipywidgets>=8
-  - joblib>=1.4
+  - joblib>=1.5
   - jupyter_client>=8.10
   - jupytext
   - lazy-loader

@@ -1,4 +1,5 @@
 import importlib
+import os
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 from cdmirt import InputError
 from cdmirt.models.result import ConvergenceWarning
-from cdmirt.studies import replicate, replication
+from cdmirt.studies import replicate, replication, workers
 
 DESIGN = pd.DataFrame({"n": [10, 40], "shape": ["a", "b"]})
 
@@ -79,6 +80,27 @@ def test_a_threaded_cluster_gives_the_same_results_and_verdicts():
         assert cluster.scheduler.n_tasks >= 20
     assert_frame_equal(remote.results, run(**options).results)
     assert_frame_equal(remote.log, run(**options).log)
+
+
+def local_cluster(workers):
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+
+
+def test_a_cluster_of_one_thread_does_the_work():
+    def where(condition, sample, rng):
+        return pd.DataFrame({"process": [os.getpid()]})
+
+    with local_cluster(1) as cluster:
+        study = run(analyses={"where": where}, cluster=cluster.scheduler_address)
+        assert set(study.results["process"]) == {cluster.workers[0].pid}
+
+
+def test_a_cluster_without_workers_is_named(monkeypatch):
+    monkeypatch.setattr(workers, "_PATIENCE", 0.2)
+    with local_cluster(0) as cluster, pytest.raises(InputError, match="has no workers"):
+        run(cluster=cluster.scheduler_address)
 
 
 def test_failures_are_counted_shown_and_not_redrawn(caplog):

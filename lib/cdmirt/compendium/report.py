@@ -7,12 +7,12 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
 from papermill.parameterize import parameterize_notebook
 
+from cdmirt.compendium.drafts import draft_in
 from cdmirt.compendium.execute import NotebookFailed, execute
 from cdmirt.compendium.report_page import page
 from cdmirt.data.bundled import ROOT
@@ -57,8 +57,8 @@ def report(
     }
     folder.mkdir(parents=True, exist_ok=True)
     # Inside the folder, so that an unwritable one fails now and each file moves in one step.
-    with TemporaryDirectory(dir=folder.absolute(), prefix=".cdmirt-") as draft:
-        _publish(_write(parameters, Path(draft)), folder)
+    with draft_in(folder) as draft:
+        _publish(_write(parameters, draft), folder)
     print(f"The report is {folder / 'report.html'}")
     return folder / "report.html"
 

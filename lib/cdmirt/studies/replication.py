@@ -9,8 +9,8 @@ import logging
 import pickle
 import threading
 import warnings
-from collections.abc import Callable, Generator, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from numbers import Real
 from os import PathLike, getpid
 from pathlib import Path
@@ -26,6 +26,7 @@ from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.result import ConvergenceWarning
 from cdmirt.studies.fingerprint import fingerprint, library, own_code_by_value
 from cdmirt.studies.study import DONE, FAILED, UNCONVERGED, Study
+from cdmirt.studies.workers import dispatch
 
 Condition = dict[str, Any]
 Generate = Callable[[Condition, np.random.Generator], Any]
@@ -104,7 +105,7 @@ def replicate(
         functions = cloudpickle.dumps((generate, dict(analyses)))
     files = _files(cache, (generate, dict(analyses)), tasks) if cache else []
     done = {i: kept for i, file in enumerate(files) if (kept := _recall(file))}
-    todo = {i: task for i, task in enumerate(tasks) if i not in done}
+    calls = [(i, task, functions, library()) for i, task in enumerate(tasks) if i not in done]
     bar = tqdm(
         desc="Replications",
         total=len(tasks),
@@ -113,7 +114,7 @@ def replicate(
         leave=False,
         mininterval=1,
     )
-    with bar, closing(_dispatch(functions, todo, jobs, cluster)) as finished:
+    with bar, closing(dispatch(_run, calls, jobs, cluster)) as finished:
         for i, outcomes in finished:
             done[i] = outcomes
             # A failure may be the machine's, such as a lack of memory: try its stream again.
@@ -186,36 +187,6 @@ def _files(cache: str | PathLike[str], functions: Any, tasks: list[_Task]) -> li
         logging.getLogger(__name__).warning("The cache cannot be used for this code: %s", error)
         return []
     return [folder / _digest(tuple(task))[:32] for task in tasks]
-
-
-def _dispatch(
-    functions: bytes, tasks: dict[int, _Task], jobs: int | None, cluster: str | None
-) -> Generator[tuple[int, dict[str, _Outcome]], None, None]:
-    """Yield each task's number and outcomes, as it finishes."""
-    from joblib import Parallel, delayed, parallel_config
-
-    if not tasks:
-        return
-    with ExitStack() as stack:
-        if cluster:
-            stack.enter_context(_client(cluster))
-            stack.enter_context(parallel_config("dask"))
-        else:
-            stack.enter_context(parallel_config("loky", inner_max_num_threads=1))
-        workers = -1 if cluster or jobs is None else jobs
-        run = Parallel(workers, return_as="generator_unordered", batch_size=1)
-        yield from run(delayed(_run)(i, task, functions, library()) for i, task in tasks.items())
-
-
-def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("A cluster needs Dask: pip install 'cdmirt[cluster]'.") from None
-    try:
-        return Client(address)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
 
 
 def _run(
