@@ -2,7 +2,9 @@
 
 from cdmirt.evaluate.accuracy import classification_accuracy
 from cdmirt.evaluate.comparison import compare, one_skill, vuong
-from cdmirt.evaluate.mastery import suggest_q
+from cdmirt.evaluate.item_selection import select_item_models
+from cdmirt.evaluate.likelihood_ratio import likelihood_ratio
+from cdmirt.evaluate.q_validation import suggest_q
 from cdmirt.evaluate.recovery import pccr, sccr
 from cdmirt.evaluate.subscores import added_value
 from cdmirt.models.design import design
@@ -12,9 +14,11 @@ __all__ = [
     "classification_accuracy",
     "compare",
     "design",
+    "likelihood_ratio",
     "one_skill",
     "pccr",
     "sccr",
+    "select_item_models",
     "suggest_q",
     "vuong",
 ]
