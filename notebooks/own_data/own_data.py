@@ -199,15 +199,15 @@ for name, fit in fits.items():
 
 # %% [markdown]
 # PVAF is the share of the variation in an item's success rate, across mastery patterns, that a set
-# of skills accounts for. The suggestion is the smallest set that reaches 0.95. It presumes binary
-# skills, and tends to add skills when the sample is small and to drop them when skills are highly
-# correlated. Change the Q-matrix only where the item's content agrees.
+# of skills accounts for. An item below 0.95 gains a skill whose effect is beyond what simulations
+# of a right Q-matrix give, and an item loses a skill whose effect is surely negligible. The check
+# presumes binary skills. Change the Q-matrix only where the item's content agrees.
 
 # %%
 with step("Checking the Q-matrix"):
-    suggestions = evaluate.suggest_q(binary)
+    suggestions = evaluate.suggest_q(binary, seed=seed)
     exhibits.table(suggestions, "q_suggestions", "PVAF for every item.", show=False)
-    changes = suggestions[suggestions["change"]].drop(columns="change")
+    changes = suggestions[suggestions["change"]].drop(columns=["change", "p_missing"])
     say(f"PVAF suggests another set of skills for {len(changes)} of the {items} items.")
     if len(changes):
         changes.columns = ["current skills", "PVAF", "suggested skills", "their PVAF"]

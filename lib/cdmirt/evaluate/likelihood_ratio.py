@@ -67,8 +67,9 @@ def likelihood_ratio(
         raise InputError("A likelihood-ratio test takes two fits, such as cm.DINA().fit(data).")
     check_count("replications", replications, 1)
     check_count("seed", seed, 0)
-    if not np.array_equal(smaller.data.y, larger.data.y):
-        raise InputError("A likelihood-ratio test needs two fits to the same responses.")
+    for name in ("y", "weights"):
+        if not np.array_equal(getattr(smaller.data, name), getattr(larger.data, name)):
+            raise InputError("The two fits must be to the same responses, with the same weights.")
     smaller, larger = (_maximum(fit, fit.data, seed) for fit in (smaller, larger))
     if reason := obstacle(smaller, larger):
         raise InputError(
