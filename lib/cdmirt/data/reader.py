@@ -90,5 +90,6 @@ def read(
     words = HEADINGS | set(map(word, (*(q.items or ()), *given.values()))) - {""}
     span = slice(start - 1, start - 1 + items) if start else None
     table = load(responses, Expected("responses", words, scoring.is_entry, items, span), encoding)
-    layout = Layout(table, q, scoring, given, times)
+    layout = Layout(table, q, scoring)
+    layout.assign_roles(given, times)
     return Builder(layout, (times or None) if time_order is None else time_order).build()

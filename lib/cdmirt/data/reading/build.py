@@ -28,7 +28,8 @@ class Builder:
         self.layout, self.table, self.roles = layout, layout.table, layout.roles
         for role in self.roles.keys() & {"person", "time", "item"}:
             self._refuse_blanks(role)
-        self.persons, self.who = np.arange(1, len(layout.places) + 1), layout.places.nonzero()[0]
+        self.who = np.arange(len(self.table.rows)) + self.table.gaps.searchsorted(self.table.rows)
+        self.persons = np.arange(1, len(self.who) + len(self.table.gaps) + 1)
         if person := self.roles.get("person"):
             self.persons, self.who = _labels(person), person.codes.astype(int)
 
@@ -39,9 +40,7 @@ class Builder:
         times, spacing, positions = order_times(time, order, self.table)
         self.when = np.zeros(len(self.who), int) if time is header else positions
         if time is header and len(times) < len(layout.blocks):
-            raise self.table.error(
-                f"the times {listing(layout.blocks)} repeat. Spell each one way."
-            )
+            raise self.table.error(f"the times {listing(layout.blocks)} repeat. Spell them alike.")
 
         # Each column of responses, with its time and item, or with those of each of its rows.
         self.parts: list[tuple[Column, Any, Any]] = []
@@ -107,35 +106,29 @@ class Builder:
         cells = pd.Index((self.who * times + self.when) * len(self.items) + item)
         for row in cells.duplicated().nonzero()[0][:1]:
             what = f" for item {self.items[item[row]]}" if "item" in self.roles else ""
-            raise InputError(
-                f"{self.table.source}, rows {listing(self.table.rows[cells == cells[row]])}: "
-                f"{self._describe(row)} is repeated{what}. Keep one row, or name the columns "
-                "that tell them apart as `person` and `time`."
-            )
+            rows = listing(self.table.rows[cells == cells[row]])
+            problem = f"{self.table.source}, rows {rows}: {self._describe(row)} is repeated{what}."
+            raise InputError(f"{problem} Keep one, or tell them apart by `person` and `time`.")
         present = np.zeros((len(self.persons), times), bool)
         present[self.who, self.when] = True
         seen: dict[str, int] = {}
         for i in np.flatnonzero(~present.all(axis=1)).tolist() if self.when.any() else ():
             twin = seen.setdefault(plain_id(self.persons[i]), i)
             if not (present[twin] & present[i]).any():
-                raise self.table.error(
-                    f"{self.persons[twin]!r} and {self.persons[i]!r} are at different times. Spell "
-                    "one person's ID one way, and let two differ by more than case or zeros."
-                )
+                problem = f"{self.persons[twin]!r} and {self.persons[i]!r} may be one person."
+                raise self.table.error(f"{problem} Spell the IDs alike, or make them differ more.")
 
     def _scores(self, shape: tuple[int, ...]) -> NDArray[np.int8]:
         """(persons, times, items): 1, 0 or MISSING."""
         scoring, key = self.layout.scoring, self._key()
         allowed = scoring.allowed([column for column, _, _ in self.parts], set(key))
         options = {answer: code for code, answer in enumerate(dict.fromkeys(key))}
-        right = np.array([options[answer] for answer in key])
+        right, wrong = np.array([options[answer] for answer in key]), len(options)
 
         def option(cell: str) -> int:
             if scoring.is_missing(cell):
                 return MISSING
-            return (
-                options.get(meaning(cell), len(options)) if meaning(cell) in allowed else _INVALID
-            )
+            return options.get(meaning(cell), wrong) if meaning(cell) in allowed else _INVALID
 
         y = np.full(shape, MISSING, np.int8)
         for column, time, item in self.parts:
@@ -165,10 +158,8 @@ class Builder:
         else:
             raise InputError("Q has the items in another order. Give `key` as a column of Q.")
         if len(answers) != len(self.items) or ABSENT & set(map(fold, answers)):
-            raise InputError(
-                f"`key` needs an answer for each of the {len(self.items)} items: as a string, a "
-                "list, a mapping from their names, or the name of a column of the Q-matrix."
-            )
+            problem = f"`key` needs an answer for each of the {len(self.items)} items:"
+            raise InputError(f"{problem} a string, a list, a mapping or the name of a column of Q.")
         return list(map(meaning, answers))
 
     def _spread(self, column: Column, when: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -45,47 +45,38 @@ def open_file(path: Path, encoding: str | None, for_q: bool, span: slice | None)
     suffix = path.suffix.lower()
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and classes, not values
-            match suffix:
-                case ".xlsx" | ".xlsm":
-                    return _choose(dict(_excel(path)), path, part, for_q)
-                case ".xls" | ".xlsb" | ".ods":
-                    return _choose(dict(_other_workbook(path)), path, part, for_q)
-                case ".rds" | ".rda" | ".rdata":
-                    from cdmirt.data.reading.rfiles import r_tables
+            if suffix in (".rds", ".rda", ".rdata"):
+                from cdmirt.data.reading.rfiles import r_tables
 
-                    sheets = {name: Sheet(cells) for name, cells in r_tables(path)}
-                    return _choose(sheets, path, part, for_q)
-                case ".sav" | ".zsav" | ".dta":
-                    return _labelled(path)
-                case ".parquet":
-                    return _parquet(path)
-                case ".jsonl" | ".ndjson":
-                    return _json_lines(_decoded(path, encoding), path)
+                return _choose({k: Sheet(v) for k, v in r_tables(path)}, path, part, for_q)
+            if suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"):
+                book = _excel(path) if suffix in (".xlsx", ".xlsm") else _other_workbook(path)
+                sheets = {name: _grid(rows, path)._replace(widths=None) for name, rows in book}
+                return _choose(sheets, path, part, for_q)
+            if suffix in (".sav", ".zsav", ".dta", ".parquet"):
+                return Sheet(_parquet(path) if suffix == ".parquet" else _labelled(path))
             content = _decoded(path, encoding)
-            return _fixed_width(content, span, path) if span else _delimited(content, path)
+            if suffix in (".jsonl", ".ndjson"):
+                return Sheet(_json_lines(content, path))
+            return Sheet(_fixed_width(content, span)) if span else _delimited(content, path)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
-        raise InputError(
-            f"{path.name} cannot be read as a {suffix or 'text'} file ({error!r:.200}). "
-            "Check that the extension fits the content, or save it again as CSV."
-        ) from error
+        problem = f"{path.name} cannot be read as a {suffix or 'text'} file ({error!r:.200})."
+        raise InputError(f"{problem} Check its extension, or save it again as CSV.") from error
 
 
 def _decoded(path: Path, encoding: str | None) -> str:
     """The text in the given encoding, or else in UTF-8 or as its byte-order mark says."""
     raw = path.read_bytes()
     try:
-        content = (
-            raw.decode(encoding) if encoding else webencodings.decode(raw, "utf8", "strict")[0]
-        )
-        content = content.removeprefix("\ufeff").rstrip("\0\x1a")
-        if "\0" in content:
+        whole = raw.decode(encoding) if encoding else webencodings.decode(raw, "utf8", "strict")[0]
+        if "\0" in (content := whole.removeprefix("\ufeff").rstrip("\0\x1a")):
             raise UnicodeError("it has null characters")
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path.name} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8, or give "
-            "its `encoding`, such as cp1252 (Western Windows), cp1251, gbk or utf-16."
+            "its `encoding`, such as cp1252 (Western Windows), cp1251, gbk or utf-16-le."
         ) from None
     if not content or content.isspace():
         raise InputError(f"{path.name} is empty. Export it again.")
@@ -103,13 +94,12 @@ def _grid(rows: Iterable[list[str]], path: Path) -> Sheet:
 
     cells = islice(chain.from_iterable(map(measured, rows)), LIMITS["cells"] + 1)
     flat = np.fromiter(map(texts.__getitem__, cells), np.int32)
-    widths = np.array(lengths, np.int64)
-    numbers, widths = np.flatnonzero(widths) + 1, widths[widths > 0]
+    numbers, widths = np.flatnonzero(lengths) + 1, np.fromiter(filter(None, lengths), int)
     widest = widths.max(initial=0)
     check_size(widest, "columns", path.name)
     check_size(widest * len(widths), "cells", path.name)
-    codes = np.zeros((len(widths), widest), np.min_scalar_type(len(texts)))
-    codes[np.arange(widest) < widths[:, None]] = flat
+    gaps = np.repeat(widths.cumsum(), widest - widths)  # at the ends of short rows
+    codes = (np.insert(flat, gaps, 0) if len(gaps) else flat).reshape(len(widths), widest)
     dtype = pd.CategoricalDtype(pd.Index(list(texts), object))
     columns = {j: pd.Categorical.from_codes(codes[:, j], dtype=dtype) for j in range(widest)}
     return Sheet(pd.DataFrame(columns, numbers, copy=False), True, widths)
@@ -121,7 +111,7 @@ def _delimited(content: str, path: Path) -> Sheet:
     opening = content[:1_000_000].split("\n", 100)[:100]
 
     def records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-        trimmed = (line.strip(" \n") for line in lines)
+        trimmed = (line.strip(" \n") + "\n" for line in lines)
         return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
 
     def agreement(separator: str) -> int:
@@ -137,46 +127,45 @@ def _delimited(content: str, path: Path) -> Sheet:
     return _grid(records(lines, separator), path)
 
 
-def _fixed_width(content: str, span: slice, path: Path) -> Sheet:
+def _fixed_width(content: str, span: slice) -> pd.DataFrame:
     """A response in each character of the span. The rest of the line labels the person."""
     lines = pd.Series([line.ljust(span.stop) for line in content.split("\n") if line.strip()])
-    before, after = lines.str[: span.start], lines.str[span.stop :]
+    before, inside, after = lines.str[: span.start], lines.str[span], lines.str[span.stop :]
     if after.str.fullmatch(r"[01.9]+(\s.*)?").all():
-        raise InputError(f"{path.name} has more responses from `start` on than there are items.")
-    cells = pd.DataFrame({"person": before + after, "responses": lines.str[span]})
-    cells["responses"] = cells["responses"].str.replace(" ", ".")
-    return Sheet(cells if cells["person"].str.strip().any() else cells[["responses"]])
+        raise InputError("From `start` on, the lines have more responses than there are items.")
+    cells = pd.DataFrame({"person": before + after, "responses": inside.str.replace(" ", ".")})
+    return cells if cells["person"].str.strip().any() else cells[["responses"]]
 
 
-def _json_lines(content: str, path: Path) -> Sheet:
+def _json_lines(content: str, path: Path) -> pd.DataFrame:
     """An object on each line. pandas' own reader would round long IDs."""
     records = [json.loads(line) for line in content.split("\n") if line.strip()]
     check_size(len(records) * len(set().union(*records)), "cells", path.name)
-    return Sheet(pd.DataFrame(records, dtype=object))
+    return pd.DataFrame(records, dtype=object)
 
 
-def _parquet(path: Path) -> Sheet:
+def _parquet(path: Path) -> pd.DataFrame:
     """With nullable integers, which keep long IDs whole."""
     from pyarrow.parquet import read_metadata
 
     about = read_metadata(path)
     check_size(about.num_rows * about.num_columns, "cells", path.name)
-    return Sheet(pd.read_parquet(path, dtype_backend="numpy_nullable"))
+    return pd.read_parquet(path, dtype_backend="numpy_nullable")
 
 
-def _labelled(path: Path) -> Sheet:
+def _labelled(path: Path) -> pd.DataFrame:
     """SPSS and Stata: the codes, with the values that the file declares missing left blank."""
     import pyreadstat
 
     read: Any = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
     _, about = read(path, metadataonly=True)
     check_size((about.number_rows or 0) * about.number_columns, "cells", path.name)
-    cells, about = read(path)
+    cells, _ = read(path)
     cells.attrs["value_labels"] = about.variable_value_labels
-    return Sheet(cells)
+    return cells
 
 
-def _excel(path: Path) -> Iterator[tuple[str, Sheet]]:
+def _excel(path: Path) -> Iterator[tuple[str, Iterable[list[str]]]]:
     """Each sheet as it is shown. A second pass tells which blanks are formulas."""
     from openpyxl import load_workbook
 
@@ -198,19 +187,17 @@ def _excel(path: Path) -> Iterator[tuple[str, Sheet]]:
             values.reset_dimensions()  # the stated ones are often wrong
             formulas.reset_dimensions()
             pairs = zip(values.iter_rows(), formulas.iter_rows(), strict=True)
-            rows = (list(map(shown, *pair)) or [""] for pair in pairs)
-            yield values.title, _grid(rows, path)._replace(widths=None)
+            yield values.title, (list(map(shown, *pair)) or [""] for pair in pairs)
 
 
-def _other_workbook(path: Path) -> Iterator[tuple[str, Sheet]]:
+def _other_workbook(path: Path) -> Iterator[tuple[str, Iterable[list[str]]]]:
     """Each sheet, with its error cells as they are shown."""
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
         for name in book.sheet_names:
             cells = book.get_sheet_by_name(name).to_python(False, preserve_errors=True)
-            rows = ([text(getattr(cell, "value", cell)) for cell in row] for row in cells)
-            yield name, _grid(rows, path)._replace(widths=None)
+            yield name, ([text(getattr(cell, "value", cell)) for cell in row] for row in cells)
 
 
 def _choose(sheets: dict[str, Sheet], path: Path, part: str | None, for_q: bool) -> Sheet:
@@ -221,8 +208,6 @@ def _choose(sheets: dict[str, Sheet], path: Path, part: str | None, for_q: bool)
         return sum(any(map(is_binary, row.ravel())) for row in rows) > 1
 
     filled = [name for name, sheet in sheets.items() if sheet.cells.size]
-    if not filled:
-        raise InputError(f"{path.name} holds no table. Export it again.")
     if part is None:
         names = [name for name in filled if bool(_Q_NAME.fullmatch(fold(name))) == for_q] or filled
         names = list(filter(has_scores, names)) or names
@@ -230,9 +215,7 @@ def _choose(sheets: dict[str, Sheet], path: Path, part: str | None, for_q: bool)
         names = [name for name in filled if fold(name) == fold(part)]
         names = names or [name for name in filled if fold(name).endswith(f"${fold(part)}")]
     if len(names) != 1:
-        raise InputError(
-            f"{path.name} holds the tables {listing(filled)}. "
-            f"Name one after the file, as in '{path.name}#{filled[0]}'."
-        )
+        tables = listing(filled) or "none"
+        raise InputError(f"The tables in {path.name} are {tables}. Name one: '{path.name}#name'.")
     note = f"Of the tables in {path.name} ({listing(filled)}), {names[0]} was read."
     return sheets[names[0]]._replace(note=note if len(filled) > 1 else "")

@@ -8,7 +8,7 @@ from cdmirt.data.cells import fold, is_number, word
 from cdmirt.data.errors import listing
 from cdmirt.data.reading.qmatrix import QMatrix
 from cdmirt.data.reading.scoring import Scoring
-from cdmirt.data.reading.table import Column, Table, counts_from
+from cdmirt.data.reading.table import Column, Table, count_up
 
 Block = dict[Column, int]  # the row of the Q-matrix for each column of one time
 Blocks = dict[str, Block]  # by the time's label
@@ -23,7 +23,7 @@ def match_columns(table: Table, free: list[Column], q: QMatrix, scoring: Scoring
     """The items' columns: by name, else by number, else by position if one side has no names."""
     exact = by_name(free, q)
     found = _by_part_of_name(free, q) if table.named else {}
-    scored = {t: block for t, block in found.items() if any(map(scoring.holds_responses, block))}
+    scored = {t: block for t, block in found.items() if any(map(scoring.fits, block))}
     unnamed = q.items is None or not table.named or has_made_up_names(free)
     if len(set(exact.values())) == len(q.q):
         blocks = {"": exact}
@@ -31,7 +31,7 @@ def match_columns(table: Table, free: list[Column], q: QMatrix, scoring: Scoring
         if others:
             raise table.error(f"{listing(others)} repeat items. {_SIDE_BY_SIDE} Or remove them.")
     elif unnamed or (q.numbered and 2 * len(_rows(found)) <= len(q.q)):
-        block = {column: j for j, column in enumerate(_by_position(table, free, scoring))}
+        block = {column: j for j, column in enumerate(_by_position(table, free, scoring, 1))}
         # R's V1, V2 and its row names may be the items' numbers, or only a count.
         if any(other.keys() == block.keys() and other != block for other in found.values()):
             raise table.error(f"{listing(block)} may be out of order. Use the same names in Q.")
@@ -88,7 +88,7 @@ def by_name(columns: list[Column], q: QMatrix) -> Block:
 def has_made_up_names(columns: Sequence[Column]) -> bool:
     """Whether the names are V1, V2 or X1, X2, which R gives to columns that have none."""
     numbers = [c.name[1:] for c in columns if re.fullmatch(r"[VX]\d+", c.name)]
-    return 2 * len(numbers) > len(columns) and counts_from(int(numbers[0]), numbers)
+    return 2 * len(numbers) > len(columns) and count_up(int(numbers[0]), numbers)
 
 
 def _by_part_of_name(columns: list[Column], q: QMatrix) -> Blocks:
@@ -131,13 +131,11 @@ def _blocks(columns: list[Column], items: list[tuple[str, ...]]) -> Blocks:
     return blocks if len(blocks) == len(chosen) else {}
 
 
-def _by_position(
-    table: Table, free: list[Column], scoring: Scoring, times: int = 1
-) -> list[Column]:
+def _by_position(table: Table, free: list[Column], scoring: Scoring, times: int) -> list[Column]:
     """The columns that can be items, if there are just so many."""
     count = scoring.items * times
-    possible = [column for column in free if scoring.may_hold_responses(column)]
-    scored = [column for column in possible if scoring.holds_responses(column)]
+    possible = [column for column in free if scoring.may_fit(column)]
+    scored = [column for column in possible if scoring.fits(column)]
     filled = [column for column in possible if column.levels != [""]]
     shapes = set(map(_shape, scored))
     alike = [column for column in possible if {_shape(column)} == shapes]  # I1 to I12, without sex
@@ -173,7 +171,7 @@ def _refuse_strays(
 ) -> None:
     """Refuse to leave out a column that looks like the items."""
     used = {column for block in blocks.values() for column in block}
-    others = [c for c in free if c not in used and scoring.may_hold_responses(c)]
+    others = [c for c in free if c not in used and scoring.may_fit(c)]
     shapes = Counter(map(_shape, used))
     if used != by_name(free, q).keys():  # another numbered series could be the items just as well
         series = Counter(map(_shape, others))
@@ -182,12 +180,13 @@ def _refuse_strays(
     if max(shapes.values()) == 1:  # the names follow no pattern, so go by where a column stands
         places = [i for i, column in enumerate(free) if column in used]
         between = [column for column in free[places[0] : places[-1]] if column not in used]
-        strays += [c for c in between if scoring.holds_responses(c) and any(c.levels)]
+        strays += [c for c in between if scoring.fits(c) and any(c.levels)]
+    if any(len(block) < len(q.q) for block in blocks.values()):  # l12_post is no absent item
+        strays += [c for c in others if not set(_tokens(c.name)).isdisjoint(map(fold, blocks))]
     if strays:
-        raise table.error(
-            f"the item {listing(strays)} is missing from {q.table.source}. Add its row there, or "
-            f"remove it here. {_SIDE_BY_SIDE if len(strays) % len(q.q) == 0 else ''}".strip()
-        )
+        problem = f"the item {listing(dict.fromkeys(strays))} is missing from {q.table.source}."
+        remedy = _SIDE_BY_SIDE if len(strays) % len(q.q) == 0 else "Check the spelling."
+        raise table.error(f"{problem} Add its row there, or remove it here. {remedy}")
 
 
 def _rows(blocks: Blocks) -> set[int]:

@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 from cdmirt.data.cells import ABSENT, fold, is_number, number, word
 from cdmirt.data.errors import listing
 from cdmirt.data.limits import check_size
-from cdmirt.data.reading.table import INDEX, Column, Expected, Source, Table, counts_from, load
+from cdmirt.data.reading.table import INDEX, Column, Expected, Source, Table, called, count_up, load
 
 _ITEM = ("item", "items", "itemname", "itemid", "question", "variable", "name", "id")
 _LIST = re.compile(r"(required)?(skill|attribute|kc)s?\d*")
 _NEVER_SKILLS = re.compile(r"(testlet|passage)(id)?|(answer)?key|(correct)?answer|items?|itemid")
 # A skill may have such a name too, but then some item does without it.
-_AMOUNTS = re.compile(
-    r"(max|total)?(points?|pts|marks?|score)(possible)?|max(imum)?|weight|total|sum"
-)
+_AMOUNTS = re.compile(r"(max|total)?(points?|pts|marks?|score)(possible)?|max|weight|total|sum")
 _MARKS = {"no": 0, "n": 0, "-": 0} | dict.fromkeys(["x", "×", "✓", "✔", "*", "yes", "y"], 1)
 _ORIENTATION = "A Q-matrix has a row for each item and a column for each skill."
 
@@ -42,7 +40,7 @@ class QMatrix(NamedTuple):
     @property
     def numbered(self) -> bool:
         """Whether the items are called 1, 2, 3, which may stand for positions."""
-        return self.items is not None and any(counts_from(first, self.items) for first in (0, 1))
+        return self.items is not None and any(count_up(first, self.items) for first in (0, 1))
 
 
 def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -> QMatrix:
@@ -50,10 +48,8 @@ def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -
     if isinstance(source, Mapping):
         source = pd.Series(dict(source), name="skill").rename_axis("item").explode().reset_index()
     table = load(source, Expected("q_matrix", (*_ITEM, "skill", "skills")), encoding)
-    if table.typed:
-        totals = table.columns[0].each(lambda cell: word(cell) in ("total", "totals"))
-        table.drop_rows(table.blank_rows() | totals)
-        table.columns = [c for c in table.columns if table.named or any(c.levels)]
+    table.drop_rows(table.columns[0].each(lambda cell: word(cell) in ("total", "totals")))
+    table.columns = [column for column in table.columns if table.named or any(column.levels)]
     columns = [column for column in table.columns if _is_skill(column)]
     lists = [column for column in table.columns if _lists_skills(column)]
     columns = [column for column in columns if not _is_amount(column)] or lists or columns
@@ -72,9 +68,9 @@ def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -
     frame = _from_lists(table, columns, items) if listed else _from_entries(table, columns, items)
     _check(frame, table)
     counted = names is not None and names.name == INDEX
-    row_numbers = counted and counts_from(1, items)
-    unnamed = not items or row_numbers or (counted and counts_from(0, items))
-    if not unnamed and counts_from(1, by_size := sorted(frame.index, key=number)):
+    row_numbers = counted and count_up(1, items)
+    unnamed = not items or row_numbers or (counted and count_up(0, items))
+    if not unnamed and count_up(1, by_size := sorted(frame.index, key=number)):
         frame = frame.loc[by_size]  # such numbers may stand for positions
     labels = None if unnamed else tuple(frame.index)
     rows = list(map(items.index, frame.index) if items else range(len(frame)))
@@ -110,11 +106,10 @@ def _lists_skills(column: Column) -> bool:
 
 def _item_column(others: list[Column], listed: bool) -> Column | None:
     """The column that is called so, or else one that tells most rows apart, text before numbers."""
-    called = [column for name in _ITEM for column in others if word(column.name) == name]
     rest = [c for c in others if not _NEVER_SKILLS.fullmatch(word(c.name)) and not _is_amount(c)]
     telling = [column for column in rest if listed or 2 * len(column.levels) > len(column.codes)]
     telling.sort(key=lambda c: (not (listed or c.all_distinct), is_number(c.levels[0])))
-    return next(iter(called + telling), None)
+    return next(iter(called(_ITEM, others) + telling), None)
 
 
 def _from_entries(table: Table, columns: list[Column], items: list[str]) -> pd.DataFrame:
@@ -146,12 +141,8 @@ def _from_lists(table: Table, columns: list[Column], items: list[str]) -> pd.Dat
         needs.setdefault(items[row] if items else f"number {row + 1}", set()).update(own)
     check_size(len(needs), "items", table.source)
     check_size(len(skills), "skills", table.source)
-    names = list(skills.values())
-    if all(map(is_number, names)):
-        names.sort(key=number)
-    return pd.DataFrame(
-        [[name in own for name in names] for own in needs.values()], [*needs], names
-    )
+    names = sorted(skills.values(), key=number) if all(map(is_number, skills)) else skills.values()
+    return pd.DataFrame({name: [name in own for own in needs.values()] for name in names}, [*needs])
 
 
 def _check(q: pd.DataFrame, table: Table) -> None:

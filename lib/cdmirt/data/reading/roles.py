@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
@@ -13,7 +14,7 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.data.reading import matching
 from cdmirt.data.reading.qmatrix import QMatrix
 from cdmirt.data.reading.scoring import Scoring
-from cdmirt.data.reading.table import Column, Table, called, counts_from
+from cdmirt.data.reading.table import Column, Table, called, count_up
 
 _PEOPLE = ("person", "student", "subject", "participant", "examinee", "respondent", "pupil", "user")
 _IDS = (*(who + end for end in ("id", "") for who in _PEOPLE), "idstud", "pid", "sid", "id")
@@ -30,34 +31,25 @@ _SUMMARY_ROW = re.compile(
     r"(overall|class|item|group|grand)?(total|sum|average|avg|mean|median|m(ax|in)(imum)?|sd)s?"
     r"(possible)?(score|points|marks)?|(possible)?points(possible)?|outof|(percent|n)?correct"
 )
-_DATE_OR_MEASURE = re.compile(r"-?\d*[.,]\d*[1-9]\d*|\d+[-/.]\d+[-/.]\d+( .*)?")
+_DATE_OR_MEASURE = re.compile(r"-?\d*[.,]\d*[1-9]\d*|\d+[-/.]\d+[-/.]\d+|.*\d:\d\d.*")
 
 
+@dataclass
 class Layout:
-    """Where in a table the persons, times, items and responses are.
+    """Where in a table the persons, times, items and responses are."""
 
-    `given` names columns for roles, and `times` are those that stand side by side.
-    """
+    table: Table
+    q: QMatrix
+    scoring: Scoring
 
-    def __init__(
-        self,
-        table: Table,
-        q: QMatrix,
-        scoring: Scoring,
-        given: dict[str, Hashable],
-        times: list[str],
-    ) -> None:
-        self.table, self.q, self.scoring = table, q, scoring
+    def assign_roles(self, given: dict[str, Hashable], times: list[str]) -> None:
+        """`given` names columns for roles, and `times` are those that stand side by side."""
+        table = self.table
         self.roles = {role: table.find(name, role) for role, name in given.items()}
         if len(set(self.roles.values())) < len(given):
             raise InputError(f"The options {listing(given)} must name different columns.")
         self._drop_summary_rows()
-        blank = table.blank_rows()
-        table.drop_rows(blank)
-        # Without IDs only its place identifies a person, so a blank row keeps its place.
-        self.places = ~blank[: np.flatnonzero(~blank)[-1] + 1] if table.typed else ~blank
-        self.blocks: matching.Blocks = {"": matching.by_name(table.columns, q)}
-
+        self.blocks: matching.Blocks = {"": matching.by_name(table.columns, self.q)}
         self._assign("person", called(_IDS, self.free))
         if len(self.blocks[""]) < 2 or given.keys() & {"item", "response"}:
             self._find_long_columns()
@@ -108,16 +100,14 @@ class Layout:
                 problem = f"{column[row]!r} may be a person, a row of maxima, or a `key` to apply."
                 raise table.error(f"{problem} Lengthen the name, or remove the row.", row)
             dropped |= same
-        if found := listing(
-            f"{table.rows[i]} ({table.columns[0][i]})" for i in dropped.nonzero()[0]
-        ):
-            table.notes.append(f"Rows of {table.source} left out, as not persons: {found}.")
+        if found := [f"{table.rows[i]} ({table.columns[0][i]})" for i in dropped.nonzero()[0]]:
+            table.notes.append(f"Rows of {table.source} left out, as no persons: {listing(found)}.")
             table.drop_rows(dropped)
 
     def _find_long_columns(self) -> None:
         """The columns of items and responses, if the table has a row for each response."""
         free = self.free
-        scored = [c for c in free if self.scoring.holds_responses(c) and any(c.levels)]
+        scored = [c for c in free if self.scoring.fits(c) and any(c.levels)]
         names = {fold(item) for item in self.q.items or () if not is_number(item)}
         items = [c for c in free if len(names.intersection(map(fold, c.levels[:100]))) > 1]
         if called(_RESPONSES, free) or "response" in self.roles or len(scored) == 1:
@@ -125,9 +115,7 @@ class Layout:
         if not self._assign("item", items) and not self.roles.keys() & {"item", "response"}:
             return
         found = self._response_columns()
-        if all(
-            (c.each(meaning, object) == found[0].each(meaning, object)).all() for c in found[1:]
-        ):
+        if len(found) == 1 or len({tuple(c.each(meaning, object)) for c in found}) == 1:
             self._assign("response", found)
         for role in sorted({"item", "response"} - self.roles.keys()):
             choice = listing(found if found and role == "response" else self.free)
@@ -135,14 +123,12 @@ class Layout:
 
     def _response_columns(self) -> list[Column]:
         """The candidates for a long table's responses. `response` may be only the chosen option."""
-        scoring, person = self.scoring, self.roles.get("person")
+        scoring, ids = self.scoring, self.roles.get("person")
         found = called(_RESPONSES, self.free)
         if found == called(("response", "answer"), found):
-            others = [c for c in self.free if c not in found and scoring.holds_responses(c)]
-            found += [
-                c for c in others if not person or len(_sizes(person, c)) > len(person.levels)
-            ]
-        scores = [c for c in found if scoring.may_hold_responses(c) and 0 in map(number, c.levels)]
+            others = [c for c in self.free if c not in found and scoring.fits(c)]
+            found += [c for c in others if not ids or len(_sizes(ids, c)) > len(ids.levels)]
+        scores = [c for c in found if scoring.may_fit(c) and 0 in map(number, c.levels)]
         return found if scoring.unscored else scores or found
 
     def _match_items(self, times: Sequence[str]) -> matching.Blocks:
@@ -155,12 +141,9 @@ class Layout:
         if times:
             return matching.match_side_by_side(table, columns, q, scoring, times)
         # All of a person's responses may be in one string, such as 01101.
-        shares = {
-            c: scoring.as_strings(c.levels) for c in columns if not scoring.holds_responses(c)
-        }
+        shares = {c: scoring.as_strings(c.levels) for c in columns if not scoring.fits(c)}
         strings = [column for column in shares if shares[column] == max(shares.values()) > 0.5]
-        others = [column for column in columns if scoring.holds_responses(column)]
-        if len(strings) != 1 or len(others) > 1 or self.blocks[""]:
+        if len(strings) != 1 or len(columns) - len(shares) > 1 or self.blocks[""]:
             return matching.match_columns(table, columns, q, scoring)
         table.columns.remove(strings[0])
         return {"": {column: j for j, column in enumerate(scoring.split(table, strings[0]))}}
@@ -174,7 +157,7 @@ class Layout:
         crowded = "item" not in self.roles and rows <= 2 ** len(items) < rows * (rows - 1) / 6
         if crowded and not has_ids and _sizes(*items).max() == 1:
             whole = [column for column in self.free if all(map(str.isdecimal, column.levels))]
-            suspects += [c for c in whole if not counts_from(int(c[0]), c.levels)]
+            suspects += [c for c in whole if not count_up(int(c[0]), c.levels)]
         for column in suspects:
             if any(number(level) > 1 for level in column.levels):
                 problem = f"{column} may say how many persons each row stands for."
@@ -189,22 +172,14 @@ class Layout:
         first = [c for c in free[:1] if c is self.table.columns[0] or not is_number(c[0])]
         first = [c for c in (first if self.table.named else free) if word(c.name) not in _WAVES]
         first = [c for c in first if not any(map(_DATE_OR_MEASURE.fullmatch, c.levels[:100]))]
-        distinct = [
-            column for column in first + names if column.all_distinct and all(column.levels)
-        ]
-        nearly = [
-            column for column in first if len(column.levels) > max(0.8 * len(column.codes), 8)
-        ]
+        distinct = [c for c in first + names if c.all_distinct and all(c.levels)]
+        nearly = [c for c in first if len(c.levels) > max(0.8 * len(c.codes), 8)]  # IDs, repeated
         return distinct + names + nearly
 
     def _proven_times(self) -> list[Column]:
         """Columns across which persons repeat items. One called time may hold only seconds."""
-        times, waves, rows = (
-            called(_TIMES, self.free),
-            called(_WAVES, self.free),
-            len(self.table.rows),
-        )
-        constant = [column for column in waves if len(column.levels) == 1]
+        times, waves = called(_TIMES, self.free), called(_WAVES, self.free)
+        constant = [column for column in waves if len(column.levels) == 1 and column[0]]
         if not times or "person" not in self.roles:
             return constant
         person, item = self.roles["person"], self.roles.get("item")
@@ -216,10 +191,9 @@ class Layout:
             likely = [column for column in shared if column in waves or np.median(repeats) > 1]
             return called(_WAVES[:3], waves) + likely
         for column in waves:
-            sittings = len(_sizes(person, column))
-            if len(person.levels) < sittings and (
-                2 * sittings <= rows or word(column.name) != "time"
-            ):
+            sittings = _sizes(person, column)
+            seconds = word(column.name) == "time" and sittings.mean() < 2
+            if len(sittings) > len(person.levels) and not seconds:
                 problem = f"nobody repeats an item across {column}. If it holds occasions,"
                 raise self.table.error(f"{problem} give `time={column.name!r}`; if not, remove it.")
         return constant
@@ -236,10 +210,8 @@ class Layout:
             telling = word(when.name) in _TIMES or person is None or word(person.name) not in _IDS
             hidden |= crossed and telling and _sizes(who, when).max() == 1
         if hidden:
-            raise self.table.error(
-                f"there seem to be several rows for each person. Say which of "
-                f"{listing(self.table.columns)} is `person`, and which `time`, if any."
-            )
+            choice = f"which of {listing(self.table.columns)} is `person`, and which `time`, if any"
+            raise self.table.error(f"there seem to be several rows for each person. Say {choice}.")
 
 
 def plain_id(label: str) -> str:

@@ -57,16 +57,16 @@ class Scoring:
         table.named = False
         return [whole.recoded(itemgetter(j), f"number {j + 1}") for j in range(self.items)]
 
-    def holds_responses(self, column: Column) -> bool:
+    def fits(self, column: Column) -> bool:
         """Whether a column has nothing but responses and gaps."""
         fitting = (self.is_response(cell) or self.is_missing(cell) for cell in column.levels)
         return column.name != INDEX and all(fitting)
 
-    def may_hold_responses(self, column: Column) -> bool:
+    def may_fit(self, column: Column) -> bool:
         """Also with other codes beside 0 or 1: an item for partial credit, or scored 1 and 2."""
         few = len(column.levels) <= _MOST_CODES and not column.all_distinct
         coded = few and not _TOTAL.fullmatch(word(column.name))
-        return self.holds_responses(column) or (coded and any(map(self.is_response, column.levels)))
+        return self.fits(column) or (coded and any(map(self.is_response, column.levels)))
 
     def allowed(self, columns: Iterable[Column], keys: set[float | str]) -> set[float | str]:
         """The answers that count as right or wrong. Any other cell must be a missing code."""
@@ -92,13 +92,11 @@ class Scoring:
             return f"That is a spreadsheet's error: correct the cell. {declare}"
         if self.unscored:
             return f"{declare} If it is a wrong answer, write a wrong option in its place."
-        if cell[0].isalpha():
+        if cell[0].isalpha() and not values & {0, 1}:
             return f"If the answers are unscored, {key}. {declare}"
-        if values <= {1, 2}:
+        if number(cell) == 2 and values <= {1, 2}:
             return f"If the scoring is 1/2, recode wrong as 0 and right as 1. Otherwise {key}."
         if 0 < number(cell) < 7:
-            return (
-                "Partial credit and ratings are not modelled: decide which scores count as right, "
-                f"and recode the item as 0 or 1. If these are chosen options, {key}."
-            )
+            recode = "decide which scores count as right, and recode the item as 0 or 1"
+            return f"Partial credit is not modelled: {recode}. If these are options, {key}."
         return f"Scores are 0 or 1. {declare} Remove rows that are not persons, such as totals."

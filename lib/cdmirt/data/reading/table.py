@@ -50,8 +50,7 @@ class Column:
         texts = np.array([text(value) for value in distinct.tolist()], object)
         texts[pd.isna(distinct)] = ""
         merged, levels = pd.factorize(texts)
-        small = merged.astype(np.min_scalar_type(len(levels)))
-        return cls(name, small[codes], levels.tolist(), dtype)
+        return cls(name, merged.astype(np.min_scalar_type(len(levels)))[codes], [*levels], dtype)
 
     def __getitem__(self, row: int | np.integer) -> str:
         return self.levels[self.codes[row]]
@@ -85,7 +84,7 @@ class Table:
     columns: list[Column]
     rows: NDArray[np.int64]  # as the user counts them
     named: bool  # whether the columns have names of their own
-    typed: bool = False  # in a sheet or a text file, where a blank row may be only a gap
+    gaps: Any = ()  # the numbers of blank rows
     labelled_times: bool = True  # False for an array's axis without names
     notes: list[str] = field(default_factory=list)
 
@@ -103,12 +102,10 @@ class Table:
     def drop_rows(self, mask: NDArray[np.bool_]) -> None:
         if mask.all():
             raise self.error("there are no rows of data. Export it again.")
-        if mask.any():
-            self.rows = self.rows[~mask]
-            for column in self.columns:
-                column.codes, kept = pd.factorize(column.codes[~mask])
-                column.codes = column.codes.astype(kept.dtype)
-                column.levels = [column.levels[code] for code in kept.tolist()]
+        self.rows = self.rows[~mask]
+        for column in self.columns if mask.any() else ():
+            codes, kept = pd.factorize(column.codes[~mask])
+            column.codes, column.levels = codes.astype(kept.dtype), [column.levels[k] for k in kept]
 
     def find(self, name: Hashable, option: str) -> Column:
         """The column that the user named, or in a table without names, counted from 0."""
@@ -116,8 +113,8 @@ class Table:
             return self.columns[name]
         found = [column for column in self.columns if fold(column.name) == fold(name)]
         if len(found) != 1:
-            count = "several columns" if found else "no column"
-            raise self.error(f"`{option}` is {count} called {name!r} in {listing(self.columns)}.")
+            problem = f"{'several columns' if found else 'no column'} called {name!r}"
+            raise self.error(f"for `{option}`, it has {problem} among {listing(self.columns)}.")
         return found[0]
 
 
@@ -134,8 +131,10 @@ def load(source: Source, expected: Expected, encoding: str | None) -> Table:
         table = _from_frame(sheet.cells, name)
     else:
         table = _from_array(sheet.cells, name, expected, in_file=sheet.cells is not source)
-    if table.blank_rows().all():
-        raise table.error("there are no rows of data. Export it again.")
+    blank, rows = table.blank_rows(), table.rows
+    table.drop_rows(blank)
+    # Without IDs only its place identifies a person, so a blank row keeps its place.
+    table.gaps = rows[blank & (rows < table.rows[-1] if sheet.typed else True)]
     table.notes += filter(None, [sheet.note])
     return table
 
@@ -146,7 +145,7 @@ def called(names: Sequence[str], columns: list[Column]) -> list[Column]:
     return sorted(found, key=lambda column: names.index(word(column.name)))
 
 
-def counts_from(first: int, names: Iterable[object]) -> bool:
+def count_up(first: int, names: Iterable[object]) -> bool:
     """Whether names only count, as those that R and pandas make up do."""
     return all(text(name) == str(j) for j, name in enumerate(names, first))
 
@@ -168,11 +167,8 @@ def _from_array(values: Any, source: str, expected: Expected, in_file: bool) -> 
     named = [a for a in (2, 1) if labels[a] is not None and word(labels[a][0]) in expected.words]
     axes = named or fitting
     if not axes or (len(axes) > 1 and in_file):
-        raise InputError(
-            f"{source} has the shape {array.shape}, and the Q-matrix has {expected.items} items. "
-            "Its axes must be persons, times and items, or persons, items and times. Name the "
-            "items on their axis, if its length does not tell which it is."
-        )
+        problem = f"The axes of {source}, {array.shape}, do not tell where the items are."
+        raise InputError(f"{problem} Put the {expected.items} items second or last, and name them.")
     items, times = axes[0], 3 - axes[0]
     keys = [range(1, array.shape[a] + 1) if labels[a] is None else labels[a] for a in (0, times)]
     index = pd.MultiIndex.from_product(keys, names=["person", "wave"])
@@ -186,22 +182,19 @@ def _from_frame(cells: pd.DataFrame, source: str) -> Table:
     """The columns, after any index that does more than count the rows."""
     check_size(cells.shape[1], "columns", source)
     check_size(cells.size, "cells", source)
-    value_labels = cells.attrs.get("value_labels", {})
-    nested = cells.columns.nlevels > 1
+    labels, nested = cells.attrs.get("value_labels", {}), cells.columns.nlevels > 1
     names = [text(" ".join(map(text, name)) if nested else name) for name in cells.columns]
-    named = not counts_from(0, names)
+    named = not count_up(0, names)
     columns = [(names[j] if named else f"V{j + 1}", cells.iloc[:, j]) for j in range(len(names))]
     index = cells.index
     counts_rows = any(index.equals(pd.RangeIndex(n, n + len(index))) for n in (0, 1))
     if any(index.names) or (index.nlevels == 1 and index.is_unique and not counts_rows):
         levels = [(text(name), index.get_level_values(j)) for j, name in enumerate(index.names)]
         columns[:0] = [(name or INDEX, level) for name, level in levels if name not in names]
-    table = Table(source, [], np.arange(1, len(cells) + 1), named)
-    for name, values in columns:
-        column = Column.of(name, values, values.infer_objects().dtype)
-        column.value_labels = {text(k): text(v) for k, v in value_labels.get(name, {}).items()}
-        table.columns.append(column)
-    return table
+    coded = [Column.of(name, values, values.infer_objects().dtype) for name, values in columns]
+    for column in coded:
+        column.value_labels = {text(k): text(v) for k, v in labels.get(column.name, {}).items()}
+    return Table(source, coded, np.arange(1, len(cells) + 1), named)
 
 
 def _from_typed(sheet: Sheet, source: str, expected: Expected) -> Table:
@@ -211,7 +204,7 @@ def _from_typed(sheet: Sheet, source: str, expected: Expected) -> Table:
     start = 0 if header is None else _first_data_row(top, header, expected)
     names = [f"V{j + 1}" for j in sheet.cells] if header is None else top[header]
     columns = [Column.of(name, sheet.cells[j].array[start:]) for j, name in enumerate(names)]
-    table = Table(source, columns, sheet.cells.index.to_numpy()[start:], header is not None, True)
+    table = Table(source, columns, sheet.cells.index.to_numpy()[start:], header is not None)
     if titles := [sheet.cells.index[i] for i in range(start) if i != header and any(top[i])]:
         table.notes.append(f"Rows of {source} left out, as titles or headings: {listing(titles)}.")
     if sheet.widths is not None and len(table.rows):
@@ -220,7 +213,7 @@ def _from_typed(sheet: Sheet, source: str, expected: Expected) -> Table:
         table.columns = [column for column in columns if column.name or any(column.levels)]
         for j, column in enumerate(table.columns):
             column.name = column.name or (f"(column {j + 1})" if j else INDEX)
-        table.named = not counts_from(0, (c for c in table.columns if c.name != INDEX))
+        table.named = not count_up(0, (c for c in table.columns if c.name != INDEX))
     return table
 
 
@@ -254,15 +247,11 @@ def _first_data_row(top: list[list[str]], header: int, expected: Expected) -> in
     """Past the rows in which a survey's export describes its columns again."""
     data = next((i for i in range(header + 1, len(top)) if any(map(expected.is_entry, top[i]))), 0)
     entries = [j for j, cell in enumerate(top[data]) if expected.is_entry(cell)]
-    for position in range(header + 1, data):
-        row = top[position]
-        cells = [row[j] for j in entries]
+    for position, row in enumerate(top[header + 1 : data], header + 1):
+        cells = {row[j] for j in entries}
         prose = not any(fold(c) in ABSENT or is_number(c) or BROKEN.fullmatch(c) for c in cells)
-        recurs = any(
-            cell and cell == later[j] for later in top[data:] for j, cell in enumerate(row)
-        )
-        unlike_a_code = len(set(cells)) > 1 or not row[0]
-        if recurs or not (prose and unlike_a_code):
+        recurs = any(row[j] == later[j] for later in top[data:] for j in entries)
+        if recurs or not prose or (row[0] and len(cells) == 1):  # Ann, absent, absent
             return position
     return max(data, header + 1)
 
@@ -284,9 +273,6 @@ def _check_widths(table: Table, widths: NDArray[np.int64], header_width: int) ->
     for column in table.columns[most:]:
         odd |= column.each(bool)
     for row in odd.nonzero()[0][:1]:
-        raise table.error(
-            f"{widths[row]} field(s) where {least} are expected. Give every column a value (NA if "
-            "it is missing), quote text that contains the separator, and remove lines that are "
-            "not data. For lines of fixed width, give `start`.",
-            row,
-        )
+        problem = f"{widths[row]} field(s) where {least} are expected."
+        remedy = "Give every column a value, quote text that holds the separator, remove lines"
+        raise table.error(f"{problem} {remedy} that are not data, or give `start`.", row)
