@@ -97,7 +97,15 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
 
     @abstractmethod
     def success(self, skills: NDArray[Any]) -> Floats:
-        """Probabilities of a right answer: (..., skills) to (..., items)."""
+        """The chances of passing each step, once it is reached: (..., skills) to (..., steps).
+
+        The steps are the items of `blueprint.steps`; a right-or-wrong item is one step. Any
+        passage effect is taken to be 0.
+        """
+
+    def draw_success(self, skills: NDArray[Any], rng: np.random.Generator) -> Floats:
+        """`success` at (persons, times, skills). A model with passage effects draws them here."""
+        return self.success(skills)
 
     def _check_times(self, data: Responses) -> None:
         """The first step of every `fit`."""
@@ -139,6 +147,16 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
         skills = np.reshape(skills, (persons, times, len(blueprint.skills)))
         y = np.empty_like(design.y)
         for rows in chunks(persons, 16384):
-            right = rng.random(y[rows].shape) < self.success(skills[rows])
-            y[rows] = np.where(design.y[rows] == MISSING, MISSING, right)
+            chances = self.draw_success(skills[rows], rng)
+            scores = _scores(rng.random(chances.shape) < chances, blueprint)
+            y[rows] = np.where(design.y[rows] == MISSING, MISSING, scores)
         return Simulation(replace(design, y=y, notes=()), skills if times > 1 else skills[:, 0])
+
+
+def _scores(passed: NDArray[np.bool_], blueprint: Blueprint) -> NDArray[Any]:
+    """(..., steps) to (..., items): the number of steps passed before the first failure."""
+    if not blueprint.maxima:
+        return passed
+    item, step = blueprint.step_of
+    stops = np.where(passed, blueprint.top[item], step - 1)
+    return np.minimum.reduceat(stops, np.flatnonzero(step == 1), axis=-1)
