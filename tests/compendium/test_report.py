@@ -66,7 +66,7 @@ def test_the_page_is_whole_offline_and_keeps_names_as_text(written):
     assert all(name in page.text for name in [*SKILLS, *ITEMS, "<i>spring"])
     assert "These data favour binary skills." in page.text
     assert "Left out" not in page.text
-    assert "nothing about skills: q9" in page.text
+    assert "Everyone answered q9 rightly" in page.text
     assert "no responses: 0299" in page.text
 
 

@@ -92,3 +92,8 @@ def test_an_array_may_have_its_times_last():
     assert np.array_equal(cm.read(y.transpose(0, 2, 1), np.ones((3, 1))).y, y)
     with pytest.raises(cm.InputError, match="axes"):
         cm.read(y, np.ones((4, 1)))
+
+
+def test_a_misspelt_column_is_no_absent_item(read_text):
+    with pytest.raises(cm.InputError, match="Ill_post"):
+        read_text(f"id,I1_pre,I2_pre,I3_pre,I1_post,I2_post,Ill_post\n{TWICE}", Q)

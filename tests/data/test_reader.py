@@ -96,7 +96,8 @@ def test_masked_arrays_and_lists():
 def test_constant_items_and_silent_persons_are_named_and_kept(read_text):
     data = read_text("E1,E2,E3\n1,0,1\n,,\n1,1,0\n")
     assert data.y[:, 0].tolist() == [[1, 0, 1], [-1, -1, -1], [1, 1, 0]]
-    assert [note.split(": ")[1] for note in data.notes] == ["E1.", "2."]
+    constant, silent = data.notes
+    assert "E1 rightly" in constant and silent.endswith("no responses: 2.")
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from datetime import datetime
 import numpy as np
 
 ABSENT = frozenset({"", ".", "na", "n/a", "nan", "<na>"})
-BROKEN = re.compile(r"#[A-Z][A-Z/0]*[!?]|#N/A")  # a spreadsheet's error
 UNCOMPUTED = "#FORMULA!"  # stands for a formula that has no result
+ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", UNCOMPUTED}
 # A comma before exactly three digits may mark thousands, so it is not read as a decimal comma.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d*,(?!\d{3}$)\d+|0,000)(e[+-]?\d+)?")
 

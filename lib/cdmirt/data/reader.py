@@ -74,10 +74,11 @@ def read(
     if isinstance(time_order, str) or isinstance(waves, str):
         raise InputError("`time_order` and `waves` take a list of times, not one text.")
     if isinstance(waves, int | np.integer):
-        check_count("waves", waves, 2)
         check_size(waves, "times", "`waves`")
         waves = range(1, waves + 1)
     times = [] if waves is None else list(map(text, waves))
+    if waves is not None and not 1 < len(set(times)) == len(times):
+        raise InputError("`waves` needs two or more times, each with its own label.")
     if start is not None:
         check_count("start", start, 1)
     names = {"person": person, "time": time, "form": form, "count": count}

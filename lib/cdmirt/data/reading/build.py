@@ -3,20 +3,21 @@
 import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cdmirt.data.cells import ABSENT, BROKEN, fold, meaning, number, word
+from cdmirt.data.cells import ABSENT, ERRORS, fold, meaning, number, word
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
 from cdmirt.data.reading.matching import has_made_up_names, plain_name
 from cdmirt.data.reading.roles import Layout, plain_id
-from cdmirt.data.reading.table import Column, called
+from cdmirt.data.reading.table import AXIS, Column, called
 from cdmirt.data.reading.times import order_times
-from cdmirt.data.responses import MISSING, Blueprint, Responses
+from cdmirt.data.responses import MISSING, Blueprint, Responses, constant_items
 
 _INVALID = -2
 
@@ -27,13 +28,15 @@ class Builder:
     def __init__(self, layout: Layout, order: Sequence[Hashable] | None) -> None:
         self.layout, self.table, self.roles = layout, layout.table, layout.roles
         for role in self.roles.keys() & {"person", "time", "item"}:
-            self._refuse_blanks(role)
+            absent = ERRORS | ({"", ".", "NA"} if role == "time" else {""})  # NA may be initials
+            for row in self.roles[role].each(absent.__contains__).nonzero()[0][:1]:
+                raise self.table.error(f"the {role} is missing. Fill it in, or drop the row.", row)
         self.who = np.arange(len(self.table.rows)) + self.table.gaps.searchsorted(self.table.rows)
         self.persons = np.arange(1, len(self.who) + len(self.table.gaps) + 1)
         if person := self.roles.get("person"):
             self.persons, self.who = _labels(person), person.codes.astype(int)
 
-        header = Column.of("header", np.array(list(layout.blocks), object))
+        header = Column.of("(header)", np.array(list(layout.blocks), object))
         time = self.roles.get("time", header)
         if len(layout.blocks) > 1 and time is not header:
             raise self.table.error(f"the times are both in {time} and side by side. Keep one.")
@@ -54,7 +57,7 @@ class Builder:
                 self.parts += [(column, when, j) for column, j in block.items()]
 
         self.items, named = self._item_names()
-        timed = len(layout.blocks) > 1 or (time is not header and self.table.labelled_times)
+        timed = len(layout.blocks) > 1 or time.name not in (header.name, AXIS)
         unnamed = ("items",) * (not named) + ("times",) * (not timed)
         q = layout.q
         self.blueprint = Blueprint(q.q, self.items, q.skills, times, spacing, unnamed=unnamed)
@@ -74,8 +77,11 @@ class Builder:
             forms = None if forms is None else forms.repeat(counts, axis=0)
         if y.max(initial=MISSING) == MISSING:
             raise self.table.error("there are no responses: every cell is missing.")
-        notes = (*self.layout.q.table.notes, *self.table.notes, *_oddities(y, self.items, persons))
-        return Responses(y, self.blueprint, persons, forms, notes)
+        data = Responses(y, self.blueprint, persons, forms)
+        notes = [*self.layout.q.table.notes, *self.table.notes, *constant_items(data)]
+        if silent := listing(persons[y.max(axis=(1, 2)) == MISSING], 40):
+            notes.append(f"Persons with no responses: {silent}.")
+        return replace(data, notes=tuple(notes))
 
     def _item_names(self) -> tuple[tuple[str, ...], bool]:
         """The Q-matrix's names, else those of the responses, else a count; and if they are real."""
@@ -92,13 +98,6 @@ class Builder:
         """Whose a row is, and when."""
         when = f" at time {self.blueprint.times[self.when[row]]}" if self.when.any() else ""
         return f"person {self.persons[self.who[row]]}{when}"
-
-    def _refuse_blanks(self, role: str) -> None:
-        """Refuse a row without its person, time or item. NA may be someone's initials."""
-        column, absent = self.roles[role], ABSENT if role == "time" else {""}
-        empty = column.each(lambda cell: cell.lower() in absent or BROKEN.fullmatch(cell))
-        for row in empty.nonzero()[0][:1]:
-            raise self.table.error(f"the {role} is missing in {column}. Fill it in.", row)
 
     def _refuse_repeats(self) -> None:
         """Refuse two rows for one response, or one ID in two spellings, such as 007 and 7."""
@@ -188,16 +187,3 @@ def _labels(column: Column) -> NDArray[Any]:
         if all(map(re.compile(r"(0|[1-9][0-9]{0,17})" + ending).fullmatch, column.levels)):
             return np.array([int(level.removesuffix(".0")) for level in column.levels], np.int64)
     return np.array(column.levels, object)
-
-
-def _oddities(y: NDArray[np.int8], items: tuple[str, ...], persons: NDArray[Any]) -> list[str]:
-    """What the analysis goes on with, but the user should know."""
-    right, wrong = (y == 1).any(axis=(0, 1)), (y == 0).any(axis=(0, 1))
-    names = np.array(items, object)
-    cases = {
-        "Items that everyone got right, which say nothing about skills": names[right & ~wrong],
-        "Items that everyone got wrong, which say nothing about skills": names[wrong & ~right],
-        "Items that nobody answered": names[~right & ~wrong],
-        "Persons with no responses": persons[y.max(axis=(1, 2)) == MISSING],
-    }
-    return [f"{case}: {listing(found, 40)}." for case, found in cases.items() if len(found)]

@@ -46,9 +46,12 @@ def open_file(path: Path, encoding: str | None, for_q: bool, span: slice | None)
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and classes, not values
             if suffix in (".rds", ".rda", ".rdata"):
+                from rdata.parser import parse_file
+
                 from cdmirt.data.reading.rfiles import r_tables
 
-                return _choose({k: Sheet(v) for k, v in r_tables(path)}, path, part, for_q)
+                sheets = {name: Sheet(cells) for name, cells in r_tables(parse_file(path).object)}
+                return _choose(sheets, path, part, for_q)
             if suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"):
                 book = _excel(path) if suffix in (".xlsx", ".xlsm") else _other_workbook(path)
                 sheets = {name: _grid(rows, path)._replace(widths=None) for name, rows in book}
@@ -215,7 +218,7 @@ def _choose(sheets: dict[str, Sheet], path: Path, part: str | None, for_q: bool)
         names = [name for name in filled if fold(name) == fold(part)]
         names = names or [name for name in filled if fold(name).endswith(f"${fold(part)}")]
     if len(names) != 1:
-        tables = listing(filled) or "none"
-        raise InputError(f"The tables in {path.name} are {tables}. Name one: '{path.name}#name'.")
+        choice = f"{listing(filled)}. Name one, as in '{path.name}#name'" if filled else "no table"
+        raise InputError(f"{path.name} holds {choice}.")
     note = f"Of the tables in {path.name} ({listing(filled)}), {names[0]} was read."
     return sheets[names[0]]._replace(note=note if len(filled) > 1 else "")

@@ -48,7 +48,8 @@ def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -
     if isinstance(source, Mapping):
         source = pd.Series(dict(source), name="skill").rename_axis("item").explode().reset_index()
     table = load(source, Expected("q_matrix", (*_ITEM, "skill", "skills")), encoding)
-    table.drop_rows(table.columns[0].each(lambda cell: word(cell) in ("total", "totals")))
+    sums = np.any([column.each(lambda cell: number(cell) > 1) for column in table.columns], axis=0)
+    table.drop_rows(sums & table.columns[0].each(lambda cell: word(cell) in ("total", "totals")))
     table.columns = [column for column in table.columns if table.named or any(column.levels)]
     columns = [column for column in table.columns if _is_skill(column)]
     lists = [column for column in table.columns if _lists_skills(column)]

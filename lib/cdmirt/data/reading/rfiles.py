@@ -2,43 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray
 from rdata.conversion import convert
-from rdata.parser import RObject, RObjectType, parse_file
+from rdata.parser import RObject, RObjectType
 
 _VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR)
 
 
-def r_tables(path: Path) -> Iterator[tuple[str, Any]]:
+def r_tables(value: RObject, name: str = "") -> Iterator[tuple[str, Any]]:
     """Each data frame, matrix and array, under its name in R, such as `study$pretest`."""
-    return _tables("", parse_file(path).object)
-
-
-def _tables(name: str, value: RObject) -> Iterator[tuple[str, Any]]:
-    """The tables in an object, however deep in its lists."""
     about = dict(_members(value.attributes))
     if value.info.type == RObjectType.VEC and "data.frame" in _plain(about.get("class")):
         rows = _plain(about["row.names"])
         unnamed = np.ma.is_masked(rows)  # R then stores NA and the number of rows
         index = pd.RangeIndex(abs(rows[1])) if unnamed else pd.Index(rows)
-        names, members = zip(*_members(value), strict=True) if value.value else ((), ())
-        columns = {j: _column(member, len(index)) for j, member in enumerate(members)}
-        frame = pd.DataFrame(columns, pd.RangeIndex(len(index)))
-        yield name, frame.set_axis(index).set_axis(list(names), axis=1)
+        columns = {j: _column(member, len(index)) for j, member in enumerate(value.value)}
+        names = [label for label, _ in _members(value)]
+        yield name, pd.DataFrame(columns, index).set_axis(names, axis=1)
     elif value.info.type in _VECTORS and len(shape := _plain(about.get("dim"))) > 1:
+        axes = [_plain(labels) for _, labels in _members(about.get("dimnames"))]
         array = xarray.DataArray(_plain(value).reshape(shape, order="F"))
-        for axis, (_, labels) in zip(array.dims, _members(about.get("dimnames")), strict=False):
-            if len(_plain(labels)):
-                array = array.assign_coords({axis: _plain(labels)})
-        yield name, array
+        yield name, array.assign_coords({f"dim_{a}": x for a, x in enumerate(axes) if len(x)})
     else:
         for inner, member in _members(value):
-            yield from _tables(f"{name}${inner}" if name else inner, member)
+            yield from r_tables(member, f"{name}${inner}" if name else inner)
 
 
 def _members(value: RObject | None) -> Iterator[tuple[str, RObject]]:

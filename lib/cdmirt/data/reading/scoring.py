@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from cdmirt.data.cells import ABSENT, BROKEN, UNCOMPUTED, fold, is_binary, meaning, number, word
+from cdmirt.data.cells import ABSENT, ERRORS, UNCOMPUTED, fold, is_binary, meaning, number, word
 from cdmirt.data.errors import InputError
 from cdmirt.data.reading.table import INDEX, Column, Table
 
@@ -72,7 +72,7 @@ class Scoring:
         """The answers that count as right or wrong. Any other cell must be a missing code."""
         if self.key is None:
             return {0, 1}
-        cells = {cell for column in columns for cell in column.levels if not BROKEN.fullmatch(cell)}
+        cells = {cell for column in columns for cell in column.levels if cell not in ERRORS}
         answers = set(map(meaning, cells))
         if not answers & keys:
             raise InputError("No response is as in `key`. Leave it out if they are scored already.")
@@ -88,7 +88,7 @@ class Scoring:
         key = "give the right options in `key`"
         if cell == UNCOMPUTED:
             return "That formula was never computed. Open the file in a spreadsheet and save it."
-        if BROKEN.fullmatch(cell):
+        if cell in ERRORS:
             return f"That is a spreadsheet's error: correct the cell. {declare}"
         if self.unscored:
             return f"{declare} If it is a wrong answer, write a wrong option in its place."

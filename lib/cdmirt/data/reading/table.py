@@ -1,24 +1,23 @@
 """Step one: any input as named columns of text, with its header found and its rows numbered."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from cdmirt.data.cells import ABSENT, BROKEN, fold, is_binary, is_number, number, text, word
+from cdmirt.data.cells import ABSENT, ERRORS, fold, is_binary, is_number, number, text, word
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
 from cdmirt.data.reading.files import Sheet, open_file
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | ArrayLike
 INDEX = "(index)"  # the name of a column of row names
+AXIS = "(wave)"  # that of an array's times, where they have no names
 
 
 class Expected(NamedTuple):
@@ -42,7 +41,7 @@ class Column:
     value_labels: dict[str, str] = field(default_factory=dict)  # of SPSS and Stata
 
     @classmethod
-    def of(cls, name: str, values: Any, dtype: Any = None) -> Column:
+    def of(cls, name: str, values: Any, dtype: Any = None) -> Self:
         try:
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
         except TypeError:  # its cells are lists
@@ -66,12 +65,12 @@ class Column:
         """The function of every cell."""
         return np.fromiter(map(function, self.levels), dtype)[self.codes]
 
-    def recoded(self, function: Callable[[str], str], name: str = "") -> Column:
+    def recoded(self, function: Callable[[str], str], name: str = "") -> "Column":
         """With the function of every cell in its place."""
         new = Column.of(name or self.name, np.array(list(map(function, self.levels)), object))
         return Column(new.name, new.codes[self.codes], new.levels)
 
-    def labelled(self) -> Column:
+    def labelled(self) -> "Column":
         """With the value labels in place of the codes."""
         return self.recoded(lambda code: self.value_labels.get(code, code))
 
@@ -85,7 +84,6 @@ class Table:
     rows: NDArray[np.int64]  # as the user counts them
     named: bool  # whether the columns have names of their own
     gaps: Any = ()  # the numbers of blank rows
-    labelled_times: bool = True  # False for an array's axis without names
     notes: list[str] = field(default_factory=list)
 
     def error(self, problem: str, row: Any = None) -> InputError:
@@ -122,9 +120,8 @@ def load(source: Source, expected: Expected, encoding: str | None) -> Table:
     """The table in a file, a DataFrame or an array."""
     sheet, name = Sheet(source), f"`{expected.option}`"
     if isinstance(source, str | PathLike):
-        path = Path(source).expanduser()
-        sheet = open_file(path, encoding, expected.option == "q_matrix", expected.span)
-        name = path.name
+        path, for_q = Path(source).expanduser(), expected.option == "q_matrix"
+        sheet, name = open_file(path, encoding, for_q, expected.span), path.name
     if sheet.typed:
         table = _from_typed(sheet, name, expected)
     elif isinstance(sheet.cells, pd.DataFrame):
@@ -170,12 +167,11 @@ def _from_array(values: Any, source: str, expected: Expected, in_file: bool) -> 
         problem = f"The axes of {source}, {array.shape}, do not tell where the items are."
         raise InputError(f"{problem} Put the {expected.items} items second or last, and name them.")
     items, times = axes[0], 3 - axes[0]
+    wave = AXIS if labels[times] is None else "wave"
     keys = [range(1, array.shape[a] + 1) if labels[a] is None else labels[a] for a in (0, times)]
-    index = pd.MultiIndex.from_product(keys, names=["person", "wave"])
+    index = pd.MultiIndex.from_product(keys, names=["person", wave])
     cells = array.transpose(0, times, items).reshape(len(index), -1)
-    table = _from_frame(pd.DataFrame(cells, index, labels[items], copy=False), source)
-    table.labelled_times = labels[times] is not None
-    return table
+    return _from_frame(pd.DataFrame(cells, index, labels[items], copy=False), source)
 
 
 def _from_frame(cells: pd.DataFrame, source: str) -> Table:
@@ -249,7 +245,7 @@ def _first_data_row(top: list[list[str]], header: int, expected: Expected) -> in
     entries = [j for j, cell in enumerate(top[data]) if expected.is_entry(cell)]
     for position, row in enumerate(top[header + 1 : data], header + 1):
         cells = {row[j] for j in entries}
-        prose = not any(fold(c) in ABSENT or is_number(c) or BROKEN.fullmatch(c) for c in cells)
+        prose = not any(fold(c) in ABSENT or is_number(c) or c in ERRORS for c in cells)
         recurs = any(row[j] == later[j] for later in top[data:] for j in entries)
         if recurs or not prose or (row[0] and len(cells) == 1):  # Ann, absent, absent
             return position

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ _STAGES = (
 )
 _DATES = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d", "%Y %m", "%m %Y"]
 _DATES += ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %Y", "%B %Y"]
+_MONTH = re.compile(r"\d\d?[.,](19|20)\d\d?")  # a spreadsheet makes 10.202 of 10.2020
 _DATES_LIKE_NUMBERS = ("%d %m", "%m %d", "%m %y", "%Y %m", "%d%m%Y", "%m%d%Y", "%m%Y")
 
 
@@ -31,8 +32,7 @@ def order_times(
     column: Column, order: Sequence[Hashable] | None, table: Table
 ) -> tuple[tuple[Hashable, ...], tuple[float, ...], NDArray[np.int64]]:
     """The times' labels and spacing, earliest first, and each row's position among them."""
-    where = f"The {column.name} of {table.source}"
-    check_size(len(column.levels), "times", where, "Name a column of occasions as `time`.")
+    check_size(len(column.levels), "times", table.source, "Name a column of occasions as `time`.")
     if column.value_labels and _labels_decide(column, order):
         column = column.labelled()
     texts = column.levels
@@ -42,14 +42,11 @@ def order_times(
         order = own if own != sorted(own) or not readings else None  # R's default is no evidence
     if order is not None:
         readings = [_as_ordered(texts, order, readings, table)]
-    if len(set(map(_ranks, readings))) == 1 < len(readings):
-        if is_number(texts[0]):
-            readings = readings[:1]
-        elif len(texts) <= 2:  # day or month first, with no spacing to get wrong
-            readings = [{t: (n + 1.0, t) for t, n in zip(texts, _ranks(readings[0]), strict=True)}]
+    if len(set(map(_ranks, readings))) == 1 and is_number(texts[0]):
+        readings = readings[:1]  # numbers keep their own spacing, if as dates they agree in order
     if len(readings) != 1:
         doubt = "are dates in more than one way" if readings else "have no clear order"
-        problem = f"the times {listing(texts)} in its {column} {doubt}."
+        problem = f"the times {listing(texts)} in {column} {doubt}."
         raise table.error(f"{problem} List them from first to last in `time_order`.")
     labels = dict(reversed(readings[0].values()))  # the first spelling of each
     spacing = tuple(sorted(labels))
@@ -72,37 +69,31 @@ def _ranks(reading: Reading) -> tuple[int, ...]:
 
 def _readings(texts: list[str]) -> list[Reading]:
     """Every plausible way to place these texts in time."""
-    if all(re.fullmatch(r"\d\d?[.,](19|20)\d\d?", t) for t in texts):
-        # Month and year. A spreadsheet has made 10.202 of 10.2020.
-        padded = {t: re.sub(r"([.,]\d{3})$", r"\g<1>0", t) for t in texts}
-        if months := _dates(padded, ["%m %Y"]):
-            return months
-    if all(math.isfinite(number(t)) for t in texts):
-        numbers = {t: number(t) for t in texts}
+    if all(map(_MONTH.fullmatch, texts)) and (months := _dates(texts, ["%m %Y"])):
+        return months
+    numbers = {t: number(t) for t in texts}
+    if all(map(math.isfinite, numbers.values())):
         plain: Reading = {t: (x, int(x) if x.is_integer() else x) for t, x in numbers.items()}
         dated = any(re.search(r"[.,]\d\d$|^\d{5,8}$", t) for t in texts)  # 15.09, or 092023
-        return [plain, *_dates({t: t for t in texts}, _DATES_LIKE_NUMBERS * dated)]
+        return [plain, *_dates(texts, _DATES_LIKE_NUMBERS if dated else ())]
     if len(set(map(fold, texts))) == 1:
         return [{t: (1.0, t or 1) for t in texts}]
-    return _dates({t: t for t in texts}, [None, *_DATES]) or _counted(texts) or _stages(texts)
+    return _dates(texts, [None, *_DATES]) or _counted(texts) or _stages(texts)
 
 
-def _dates(texts: dict[str, str], layouts: Sequence[str | None]) -> list[Reading]:
+def _dates(texts: list[str], layouts: Sequence[str | None]) -> list[Reading]:
     """Dates are spaced in days from the first."""
 
     def parse(cell: str, layout: str | None) -> datetime:
-        if layout is None:
-            return datetime.fromisoformat(cell)
-        return datetime.strptime(re.sub(r"[-/.,\s]+", " ", cell), layout)
+        spaced = re.sub(r"[-/.,\s]+", " ", re.sub(r"[.,]\d{3}$", r"\g<0>0", cell))
+        return datetime.strptime(spaced, layout) if layout else datetime.fromisoformat(cell)
 
     readings = []
     for layout in layouts:
         with suppress(ValueError, TypeError):
-            dates = {t: parse(cell, layout) for t, cell in texts.items()}
+            dates = {t: parse(t, layout) for t in texts}
             first = min(dates.values())
-            reading: Reading = {
-                t: ((date - first).total_seconds() / 86400, text(date)) for t, date in dates.items()
-            }
+            reading: Reading = {t: ((d - first) / timedelta(1), text(d)) for t, d in dates.items()}
             if reading not in readings and all(1900 <= d.year < 2100 for d in dates.values()):
                 readings.append(reading)
     return readings
