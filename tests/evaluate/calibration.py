@@ -86,7 +86,7 @@ def ratio():
         naive = chdtrc(test.df, max(test.statistic, 0))
         return pd.DataFrame([{"simulated": test.pvalue <= 0.05, "chi-square": naive <= 0.05}])
 
-    return study({"truth": list(pairs)}, generate, analyse, 200)
+    return study({"truth": list(pairs)}, generate, analyse, 600)
 
 
 def q():
@@ -120,7 +120,7 @@ def q():
         }
         return pd.DataFrame([rates])
 
-    return study({"truth": ["DINA", "LLM"], "persons": [100, 272, 1000]}, generate, analyse, 20)
+    return study({"truth": ["DINA", "LLM"], "persons": [100, 272, 1000]}, generate, analyse, 40)
 
 
 if __name__ == "__main__":

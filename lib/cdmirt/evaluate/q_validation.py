@@ -14,6 +14,8 @@ from cdmirt.models.components.items import Flags
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
+_COSTLY = 4_000_000  # sittings times patterns, at which a refit takes up to a second
+
 
 @serial_blas()
 def suggest_q(
@@ -21,7 +23,7 @@ def suggest_q(
     threshold: float = 0.95,
     *,
     level: float = 0.05,
-    replications: int = 99,
+    replications: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Skills that an item needs and Q omits, and skills that Q lists and the item does not need.
@@ -45,8 +47,9 @@ def suggest_q(
     level : float
         If Q is right, the chance that any item gains a skill. The intervals by which skills are
         dropped have the same joint level.
-    replications : int
-        The number of simulated samples.
+    replications : int, optional
+        The number of simulated samples. By default 99, or the fewest that `level` allows (19) where
+        persons times mastery patterns pass four million.
     seed : int
 
     Returns
@@ -75,7 +78,11 @@ def suggest_q(
         raise InputError(f"`threshold` is a share of variance, such as 0.95, not {threshold!r}.")
     if not 0 < level < 1:
         raise InputError(f"`level` must lie between 0 and 1, such as 0.05, not {level!r}.")
-    check_count("replications", replications, max(int(np.ceil(1 / level)) - 1, 2))
+    fewest = max(int(np.ceil(1 / level)) - 1, 2)
+    if replications is None:
+        costly = fit.data.n_sittings * len(free.parts.states) > _COSTLY
+        replications = fewest if costly else max(fewest, 99)
+    check_count("replications", replications, fewest)
     check_count("seed", seed, 0)
     data, current, rng = fit.data, fit.data.blueprint.q == 1, np.random.default_rng(seed)
     answers = ExpectedAnswers(free, data)
@@ -123,13 +130,16 @@ def _margins(sizes: Floats, current: Flags, level: float) -> Floats:
 
 def _pruned(q: Flags, answers: ExpectedAnswers, margins: Floats, threshold: float) -> Flags:
     """Without the needless entries, one to an item at a time. No row or column is left empty."""
-    q = q.copy()
+    enough = threshold * answers.variance(q)
+    # An effect of d accounts for a variance of at most d^2 / 4.
+    negligible = 2 * np.sqrt((1 - threshold) * answers.variance(q))[:, None]
     while True:
         sizes = answers.effects(q).size
-        # An effect of d accounts for a variance of at most d^2 / 4.
-        negligible = 2 * np.sqrt((1 - threshold) * answers.variance(q))[:, None]
         needless = q & (abs(sizes) < margins) & (sizes + margins < negligible)
         needless &= (q.sum(axis=1) > 1)[:, None] & (q.sum(axis=0) > needless.sum(axis=0))
-        if not len(items := np.flatnonzero(needless.any(axis=1))):
+        least = np.where(needless, sizes, np.inf).argmin(axis=1)
+        dropped = needless & (least[:, None] == np.arange(q.shape[1]))
+        dropped &= (answers.variance(q ^ dropped) >= enough)[:, None]  # opposite effects can cancel
+        if not dropped.any():
             return q
-        q[items, np.where(needless, sizes, np.inf)[items].argmin(axis=1)] = False
+        q = q ^ dropped
