@@ -294,7 +294,10 @@ if times > 1:
 say(f"**{verdict.headline}**")
 bullets(verdict.reasons)
 dependent = bool(verdict.dependent_items)
-say(advice(verdict.family, check and check.safer, check is not None, dependent))
+if verdict.like_noise:
+    say("Use the scores of neither model. Check the key, and how the file was read.")
+else:
+    say(advice(verdict.family, check and check.safer, check is not None, dependent))
 notes = cautions(comparison, reliability)
 notes += [f"{name} did not converge." for name, fit in fits.items() if not fit.converged]
 if times > 1:

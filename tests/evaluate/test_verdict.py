@@ -42,6 +42,7 @@ def test_the_table_and_the_best_fits_are_those_that_were_tried():
     assert verdict.best["binary"].aic == table["aic"].min()
     assert verdict.best["continuous"].model.family == "continuous"
     assert all(rival in said(verdict) for rival in ("DINO items", "guessing", "one overall skill"))
+    assert not verdict.like_noise
     assert str(verdict).startswith("These data favour binary skills.")
 
 
@@ -51,6 +52,7 @@ def test_noise_gets_no_verdict(shape, seed):
     coins = np.random.default_rng(seed).integers(2, size=shape)
     verdict = cm.verdict(cm.read(coins, np.array([[1, 0], [0, 1], [1, 1]] * 6)))
     assert verdict.family is None
+    assert verdict.like_noise
     assert "chance" in said(verdict)
 
 

@@ -64,6 +64,11 @@ class Verdict:
         return tabulate({name: one for found in searches for name, one in found.attempts.items()})
 
     @property
+    def like_noise(self) -> bool:
+        """Whether no model describes the responses better than chance does, by BIC."""
+        return bool(self.fits) and _like_noise(list(self.fits.values()))
+
+    @property
     def headline(self) -> str:
         """The verdict as a sentence."""
         if self.family:
@@ -202,9 +207,10 @@ def _ruling(searches: dict[str, Search], dependent: bool) -> _Ruling:
 
 def _refusal(family: str, found: Search) -> str:
     refused = {name: tried.notes[-1] for name, tried in found.attempts.items() if not tried.fit}
+    name, note = next(iter(refused.items()))
     return (
-        f"The {family} family lacked {listing(refused)}, and what could not be fitted is no "
-        f"evidence for the other family. {next(iter(refused.values()))}"
+        f"{len(refused)} of the {family} models could not be fitted, which is no evidence for the "
+        f"other family. The first was {name}. {note}"
     )
 
 
