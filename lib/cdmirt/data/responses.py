@@ -418,18 +418,28 @@ def _sampling_weights(values: ArrayLike, persons: NDArray[Any]) -> NDArray[np.fl
 
 
 def constant_items(data: Responses) -> list[str]:
-    """Sentences on the items whose answers do not vary."""
-    right, wrong = (data.y == 1).any(axis=(0, 1)), (data.y == 0).any(axis=(0, 1))
+    """Sentences on the items whose answers do not vary, and on scores that nobody got."""
+    top = data.blueprint.top
+    used = np.array([(data.y == score).any(axis=(0, 1)) for score in range(top.max() + 1)])
+    right, wrong = used[1:].any(axis=0), used[0]
+    unused = [
+        f"{score} on {data.items[j]}"
+        for j in np.flatnonzero((top > 1) & right)
+        for score in np.flatnonzero(~used[: top[j] + 1, j])
+    ]
     kinds = {
-        "Everyone answered {} rightly": right & ~wrong,
+        "Everyone answered {} rightly": right & ~wrong & (top == 1),
         "Everyone answered {} wrongly": wrong & ~right,
         "Nobody answered {}": ~right & ~wrong,
     }
-    return [
+    notes = [
         f"{who.format(listing(np.array(data.items)[found]))}, which says nothing about the skills."
         for who, found in kinds.items()
         if found.any()
     ]
+    if unused:
+        notes.append(f"Nobody scored {listing(unused)}, so a model makes that all but impossible.")
+    return notes
 
 
 def check_responses(data: object) -> Responses:

@@ -237,7 +237,7 @@ def _candidates(data: Responses, models: Any) -> dict[str, tuple[Candidate, Resp
 
 def _maximised(candidate: Candidate, data: Responses, seed: int, notes: list[str]) -> Fit[Any]:
     model = _model_of(candidate)
-    if isinstance(model, FOHM) and model.method == "gibbs":
+    if isinstance(model, FOHM) and model.method != "em":
         notes.append("Fitted by EM here, since a posterior mean is not a maximum.")
         candidate = replace(model, method="em")
     fit = candidate if isinstance(candidate, Fit) else candidate.fit(data, seed=seed)

@@ -27,8 +27,8 @@ class FreeItems:
         if not isinstance(fit, ClassFit):
             raise InputError(f"{purpose} needs a fit with binary skills, such as G-DINA's.")
         fitted, (success, *latent) = fit.model.assembly, fit.model.values.vectors
-        everyone = [(ItemModel(), np.arange(len(fitted.blueprint.items)))]
-        self.items = Items(fitted.blueprint, fitted.states, everyone, monotone=False)
+        everyone = [(ItemModel(), np.arange(len(fitted.blueprint.steps.items)))]
+        self.items = Items(fitted.blueprint.steps, fitted.states, everyone, monotone=False)
         self.parts = replace(fitted, items=self.items)
         chances = np.full(self.items.size, 0.5)
         chances[self.items.reduced] = success[fitted.items.reduced]

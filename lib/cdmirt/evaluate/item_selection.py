@@ -76,7 +76,7 @@ def select_item_models(fit: Fit[Any], level: float = 0.05) -> pd.DataFrame:
             f"Wald tests take at most {MAX_PARAMETERS:,} parameters; G-DINA has "
             f"{free.parts.n_params:,} here."
         )
-    items, responses = free.items, fit.data.observed.sum(axis=(0, 1))
+    items, responses = free.items, fit.data.steps.observed.sum(axis=(0, 1))
     estimated = items.possible & (responses > 0)[items.item_of]
     chances, factor = _chances(free, fit.data, estimated)
     tests = np.full((len(responses), len(_MODELS), 2), np.nan)
@@ -99,7 +99,7 @@ def select_item_models(fit: Fit[Any], level: float = 0.05) -> pd.DataFrame:
         "The hierarchy makes the untested models the same as G-DINA.": ~tested.all(axis=1),
     }
     table["note"] = np.select(list(reasons.values()), list(reasons), "")
-    return pd.DataFrame(table, pd.Index(fit.data.items, name="item"))
+    return pd.DataFrame(table, pd.Index(items.blueprint.items, name="item"))
 
 
 def _chances(free: FreeItems, data: Responses, estimated: Flags) -> tuple[Floats, Floats]:

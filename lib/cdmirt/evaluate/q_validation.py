@@ -84,7 +84,7 @@ def suggest_q(
         replications = fewest if costly else max(fewest, 99)
     check_count("replications", replications, fewest)
     check_count("seed", seed, 0)
-    data, current, rng = fit.data, fit.data.blueprint.q == 1, np.random.default_rng(seed)
+    data, current, rng = fit.data, free.items.blueprint.q == 1, np.random.default_rng(seed)
     answers = ExpectedAnswers(free, data)
     samples = (fit.model.simulate(data, rng).data for _ in range(replications))
     simulated = [ExpectedAnswers(free, sample).effects(current) for sample in samples]
@@ -116,7 +116,7 @@ def suggest_q(
         "change": (q != current).any(axis=1),
         "p_missing": np.where(current.all(axis=1) | np.isnan(pvaf), np.nan, pvalue(clearest[0])),
     }
-    return pd.DataFrame(table, pd.Index(data.items, name="item"))
+    return pd.DataFrame(table, pd.Index(free.items.blueprint.items, name="item"))
 
 
 def _margins(sizes: Floats, current: Flags, level: float) -> Floats:

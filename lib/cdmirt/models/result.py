@@ -242,21 +242,21 @@ class Fit(
 
     @cached_property
     def _m2(self) -> M2:
-        return diagnostics.m2(self.data, self._checked_likelihood, self.n_identified)
+        return diagnostics.m2(self.data.steps, self._checked_likelihood, self.n_identified)
 
     def item_fit(self, adjust: str = "holm") -> pd.DataFrame:
         """Observed against expected right answers, in groups of scores on the other items.
 
         By item: n, statistic, df, pvalue, rmsd and p_adjusted, by a method of statsmodels.
         """
-        return diagnostics.item_fit(self.data, self._checked_likelihood, adjust)
+        return diagnostics.item_fit(self.data.steps, self._checked_likelihood, adjust)
 
     def pair_fit(self, adjust: str = "holm") -> pd.DataFrame:
         """Each pair's observed and expected correlation, with a test of its log odds ratio.
 
         Tidy: (time_1,) item_1, (time_2,) item_2, n, observed, expected, z, pvalue, p_adjusted.
         """
-        return diagnostics.pair_fit(self.data, self.likelihood, adjust)
+        return diagnostics.pair_fit(self.data.steps, self.likelihood, adjust)
 
     def reliability(self) -> pd.DataFrame:
         """The share of each skill's variance that its scores recover. Tidy: (time,) skill."""

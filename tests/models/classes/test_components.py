@@ -23,6 +23,8 @@ STRUCTURES = ["saturated", "higher-order", "log-linear", CHAIN]
 MIXED = {"item13": "DINA", "item14": "R-RUM", "item15": "LLM"}
 ITEMS = [cm.DINA, cm.DINO, cm.ACDM, cm.LLM, cm.RRUM, cm.GDINA, cm.LCDM]
 ITEMS.append(lambda **settings: cm.ItemwiseCDM(MIXED, **settings))
+MAXIMA = (1, 2, 3) * 5
+TESTS = [{}, {"maxima": MAXIMA}]
 GROWTH = [None] + [
     {"transitions": kind, "forgetting": forgetting, "stationary": stationary}
     for kind, forgetting, stationary in product(["whole", "by-skill"], [False, True], [True, False])
@@ -36,10 +38,10 @@ def model_of(items, structure, growth):
     return cm.FOHM(model, "em", **growth) if growth else model
 
 
-def with_random_values(model, groups, rng):
-    blueprint = Blueprint.of(Q, 3 if model.longitudinal else 1)
+def with_random_values(model, groups, rng, **test):
+    blueprint = replace(Blueprint.of(Q, 3 if model.longitudinal else 1), **test)
     parts = model.assemble(replace(blueprint, groups=tuple("ab"[:groups])))
-    vectors = [parts.items.start(np.full(len(Q), 0.5), rng)]
+    vectors = [parts.items.start(np.full(blueprint.top.sum(), 0.5), rng)]
     vectors += [part.start(rng) for part in parts.components[1:]]
     return replace(model, parameters=parts.values(vectors))
 
@@ -51,7 +53,18 @@ def with_good_items(model):
 
 def sample_of(model, persons, rng):
     data = model.simulate(persons, rng).data
-    return replace(data, y=np.where(rng.random(data.y.shape) < 0.2, -1, data.y))
+    y = np.where(rng.random(data.y.shape) < 0.2, -1, data.y)
+    return replace(data, y=y, weights=rng.permutation(persons))
+
+
+def chances_of_scores(steps, data):
+    """(persons, times, states, items) from the chances of the steps (states, steps)."""
+    columns = []
+    for j, p in enumerate(np.split(steps, data.blueprint.top.cumsum()[:-1], axis=1)):
+        reached = np.c_[np.ones(len(p)), p.cumprod(axis=1)]
+        by_score = np.c_[reached * np.c_[1 - p, np.ones(len(p))], np.ones(len(p))]  # then missing
+        columns.append(by_score.T[data.y[..., j]])
+    return np.stack(columns, axis=-1)
 
 
 def every_path(model, data):
@@ -61,8 +74,7 @@ def every_path(model, data):
     prior = parts.initial(model.values)[:, paths[:, 0]]
     for t in range(1, times):
         prior = prior * parts.matrices(model.values)[:, t - 1, paths[:, t - 1], paths[:, t]]
-    p, y = model.success(parts.states.table), data.y[:, :, None]
-    by_state = np.where(y < 0, 1, np.where(y, p, 1 - p)).prod(axis=3)
+    by_state = chances_of_scores(model.success(parts.states.table), data).prod(axis=3)
     likelihood = by_state[:, np.arange(times), paths].prod(axis=2)
     return parts.states.table[paths], likelihood * prior[0 if data.group is None else data.group]
 
@@ -72,7 +84,8 @@ def every_path(model, data):
 def test_scores_growth_and_gradients(structure, growth):
     rng = np.random.default_rng(0)
     for number, items in enumerate(ITEMS):
-        model = with_random_values(model_of(items, structure, growth), 1 + number % 2, rng)
+        model, test = model_of(items, structure, growth), TESTS[number // 2 % len(TESTS)]
+        model = with_random_values(model, 1 + number % 2, rng, **test)
         data = sample_of(model, 9, rng)
         skills, joint = every_path(model, data)
         posterior = joint / joint.sum(axis=1, keepdims=True)
@@ -92,7 +105,12 @@ def test_scores_growth_and_gradients(structure, growth):
             np.log(every_path(replace(model, parameters=likelihood.values(at)), data)[1].sum(1))
             for at in (x + step, x - step)
         )
-        assert 2 * likelihood.gradient(x) @ step == pytest.approx((above - below).sum(), rel=1e-4)
+        change = above - below
+        assert 2 * likelihood.gradient(x) @ step == pytest.approx(data.weights @ change, rel=1e-4)
+        if not growth:
+            likelihood.on_boundary[:] = False
+            ((persons, scores),) = likelihood.person_scores()
+            assert_allclose(2 * scores @ step, change[persons], rtol=1e-4)
 
 
 def test_distributions_follow_their_equations():

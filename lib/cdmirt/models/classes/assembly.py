@@ -3,7 +3,8 @@
     P(responses) = sum over paths of states s of
         distribution(s_1) * transitions(s_2 | s_1) * ... * prod_t items(responses at t | s_t)
 
-Each group has its own parameters of the distribution and the transitions. Items are shared.
+Each group has its own parameters of the distribution and the transitions. Items are shared. Each
+step up a score is a right-or-wrong item, which is the sequential model (Ma & de la Torre, 2016).
 """
 
 from __future__ import annotations
@@ -65,13 +66,10 @@ class Parameters(
 
 @dataclass(frozen=True, eq=False)
 class Assembly:
-    items: Items
+    blueprint: Blueprint
+    items: Items  # of `blueprint.steps`
     distribution: Distribution
     transitions: Sequence[Transitions] = ()  # for each step, or one for all; none for one time
-
-    @property
-    def blueprint(self) -> Blueprint:
-        return self.items.blueprint
 
     @property
     def states(self) -> StateSpace:

@@ -110,7 +110,7 @@ class ClassModel(
     @serial_blas()
     def best_paths(self, data: Responses, prior: bool) -> Integers:
         """(persons, times): the most probable states, or without `prior` the most likely."""
-        parts, values, data = self.assembly, self.values, data.aligned_to(self.blueprint)
+        parts, values, data = self.assembly, self.values, data.aligned_to(self.blueprint).steps
         initial, matrices = parts.initial(values), parts.matrices(values)
         if not prior:
             initial = np.ones_like(initial)

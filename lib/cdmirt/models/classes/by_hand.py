@@ -1,11 +1,13 @@
 """The parameters of binary skills, from the values that a user gives by hand."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cdmirt.data.errors import InputError, listing
+from cdmirt.data.responses import Blueprint
 from cdmirt.models.by_hand import in_order, shaped
 from cdmirt.models.components.items import Items
 from cdmirt.models.components.latent import Latent
@@ -18,6 +20,15 @@ def _probabilities(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floa
     if not ((p >= 0) & (p <= 1)).all():
         raise InputError(f"`{name}` must be probabilities, from 0 to 1.")
     return p
+
+
+def test_of(q_matrix: Any, times: int, maxima: ArrayLike) -> Blueprint:
+    """With these highest scores."""
+    blueprint = Blueprint.of(q_matrix, times)
+    top = shaped("maxima", in_order(maxima, blueprint.items), blueprint.top.shape)
+    if (top % 1 != 0).any():
+        raise InputError("`maxima` must be whole numbers.")
+    return replace(blueprint, maxima=tuple(map(int, top)) if (top != 1).any() else ())
 
 
 def over_states(name: str, values: ArrayLike | None, states: StateSpace, *rows: int) -> Floats:

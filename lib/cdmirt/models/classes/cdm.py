@@ -101,7 +101,7 @@ class CDM(
 
     @abstractmethod
     def item_models(self, blueprint: Blueprint) -> Sequence[tuple[ItemModel, Integers]]:
-        """Each item model, with the positions of its items."""
+        """Each item model, with the positions of its items among `blueprint.steps`."""
 
     @property
     def nested(self) -> Sequence[type[CDM]]:
@@ -117,8 +117,8 @@ class CDM(
         states = StateSpace.complete(blueprint.skills)
         if isinstance(self.structure, Hierarchy):
             states = self.structure.restrict(states)
-        items = Items(blueprint, states, self.item_models(blueprint), bool(self.monotone))
-        return Assembly(items, self._distribution()(states, items.alike))
+        items = Items(blueprint.steps, states, self.item_models(blueprint), bool(self.monotone))
+        return Assembly(blueprint, items, self._distribution()(states, items.alike))
 
     def suited_to(self, data: Responses) -> Self:
         """With the `structure` decided."""
@@ -160,6 +160,7 @@ class CDM(
         q_matrix: pd.DataFrame | ArrayLike,
         *,
         class_probabilities: ArrayLike | None = None,
+        maxima: ArrayLike = 1,
         **items: Any,
     ) -> Self:
         """This model with given values.
@@ -169,9 +170,12 @@ class CDM(
         q_matrix : DataFrame or array, items by skills
         class_probabilities : array, optional
             Of the mastery patterns, in order. They are equal by default.
+        maxima : int or array
+            The items' highest scores.
         **items
-            `guess` and `slip`, each one number or one for each item. The required skills then share
-            the difference equally, on the model's own scale. Or the model's own parameters.
+            `guess` and `slip`, each one number or one for each item (each step, under partial
+            credit). The required skills then share the difference equally, on the model's own
+            scale. Or the model's own parameters.
 
         Examples
         --------
@@ -180,7 +184,7 @@ class CDM(
         array([0.9, 0.2])
         """
         model = replace(self, structure=self.structure or Saturated.kind)
-        parts = model.assemble(Blueprint.of(q_matrix))
+        parts = model.assemble(by_hand.test_of(q_matrix, 1, maxima))
         shares = by_hand.over_states("class_probabilities", class_probabilities, parts.states)
         initial = by_hand.parameters_of("class_probabilities", parts.distribution, shares)
         success = by_hand.success(self.name, parts.items, items)
@@ -191,4 +195,4 @@ class UniformCDM(CDM, ItemModel):
     """A CDM that is itself the item model of every item. A new one is a subclass with a `kind`."""
 
     def item_models(self, blueprint: Blueprint) -> Sequence[tuple[ItemModel, Integers]]:
-        return [(self, np.arange(len(blueprint.items)))]
+        return [(self, np.arange(len(blueprint.steps.items)))]

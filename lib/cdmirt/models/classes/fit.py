@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -36,19 +37,21 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
     @cached_property
     def n_identified(self) -> int:
         """Without the patterns that Q cannot tell apart, and the items that nobody answered."""
-        answered, groups = self.data.observed.any(axis=0), len(self.data.blueprint.groups)
+        answered, groups = self.data.steps.observed.any(axis=0), len(self.data.blueprint.groups)
         count = int(self._parts.items.item_parameters[answered.any(axis=0)].sum())
         count += groups * sum(part.n_identified for part in self._parts.latent)
-        return min(count, groups * (2 ** int(answered.sum()) - 1))
+        given = self.data.observed.any(axis=0) * self.data.blueprint.top
+        return min(count, groups * (math.prod((given + 1).ravel().tolist()) - 1))
 
     @cached_property
     def items(self) -> pd.DataFrame:
         """Guess and slip (with none and with all of the skills), then the model's own parameters.
 
-        The digits of G-DINA's P(01) are the item's required skills, in Q's order.
+        The digits of G-DINA's P(01) are the item's required skills, in Q's order. Under partial
+        credit there is a row for each step, with its chances for those who reach it.
         """
         table = self._parts.items.table(self.model.values.success)
-        return pd.DataFrame(table, pd.Index(self.model.blueprint.items, name="item"))
+        return pd.DataFrame(table, pd.Index(self.model.blueprint.steps.items, name="item"))
 
     @cached_property
     def patterns(self) -> pd.DataFrame:
@@ -135,7 +138,7 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         parts, values = self._parts, self.model.values
         return [
             *cautions.on_design(parts, self.data),
-            *cautions.on_items(parts, values.success, self.data),
+            *cautions.on_items(parts, values.success, self.data.steps),
             *cautions.on_states(parts, values, self.data),
         ]
 

@@ -57,8 +57,9 @@ class FOHM(
     ----------
     items : CDM
         The item model. Its settings apply, and its `structure` is that of the first time.
-    method : {"gibbs", "em"}
-        Gibbs sampling takes DINA or DINO items. EM takes any.
+    method : {"gibbs", "em"}, optional
+        Gibbs sampling takes DINA or DINO items. EM takes any. The default is Gibbs sampling,
+        unless there are sampling weights, testlets or anchors, which need EM.
     chains, burn_in : int
         For Gibbs sampling.
     draws : int, optional
@@ -88,7 +89,7 @@ class FOHM(
     """
 
     items: CDM = field(default_factory=DINA)
-    method: Literal["gibbs", "em"] = "gibbs"
+    method: Literal["gibbs", "em"] | None = None
     chains: int = 4
     draws: int | None = None
     burn_in: int = 500
@@ -102,7 +103,7 @@ class FOHM(
     def __post_init__(self) -> None:
         if not isinstance(self.items, CDM):
             raise InputError("The FOHM's items are DINA(), LLM(), GDINA() or another CDM.")
-        if self.method not in ("gibbs", "em"):
+        if self.method not in ("gibbs", "em", None):
             raise InputError(f'`method` must be "gibbs" or "em"; got {self.method!r}.')
         if self.forgetting not in (True, False, None) or self.stationary not in (True, False):
             raise InputError("`forgetting` is True, False or None, and `stationary` True or False.")
@@ -164,7 +165,9 @@ class FOHM(
             supported = data.n_sittings - data.n_answering >= _SUPPORT * free
             whole = supported or published or hierarchical or len(data.skills) == 1
             model = replace(model, transitions=Whole.kind if whole else BySkill.kind)
-        if self.method == "gibbs" and self.items.structure is None:  # its prior does the same job
+        if self.method is None and not sampling.obstacle(data):
+            model = replace(model, method="gibbs")
+        if model.method == "gibbs" and self.items.structure is None:  # its prior does the same job
             model = replace(model, items=replace(self.items, structure=Saturated.kind))
         return model
 
@@ -172,7 +175,7 @@ class FOHM(
         """Posterior means by Gibbs sampling, or maximum likelihood by EM."""
         self._check_times(data)
         model = self.suited_to(data)
-        fit = model._maximise(data, seed) if self.method == "em" else model._sample(data, seed)
+        fit = model._sample(data, seed) if model.method == "gibbs" else model._maximise(data, seed)
         return fit.warn_if_unconverged()
 
     def _maximise(self, data: Responses, seed: Seed) -> FOHMFit:
@@ -200,6 +203,7 @@ class FOHM(
         transition: ArrayLike,
         initial: ArrayLike | None = None,
         times: int = 2,
+        maxima: ArrayLike = 1,
         **items: Any,
     ) -> Self:
         """This model with given values.
@@ -212,11 +216,11 @@ class FOHM(
         initial : array, optional
             The probabilities of the patterns at the first time. They are equal by default.
         times : int
-        **items
+        maxima, **items
             As for the item model's `with_parameters`.
         """
         check_count("times", times, 2)
-        blueprint = Blueprint.of(q_matrix, times)
+        blueprint = by_hand.test_of(q_matrix, times, maxima)
         item_model = replace(self.items, structure=self.items.structure or Saturated.kind)
         model = replace(self, items=item_model, transitions=self.transitions or Whole.kind)
         parts = model.assemble(blueprint)

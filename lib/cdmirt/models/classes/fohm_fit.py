@@ -16,7 +16,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.fit import ClassFit
-from cdmirt.models.classes.sampling import watched
+from cdmirt.models.classes.sampling import obstacle, watched
 from cdmirt.models.estimation.gibbs import RHAT
 from cdmirt.models.model import Floats
 
@@ -96,6 +96,12 @@ class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixi
 
     def _maximiser(self, **changes: Any) -> ClassModel:
         return super()._maximiser(**changes, method="em")
+
+    def _cautions(self) -> list[str]:
+        notes = super()._cautions()
+        if getattr(self.model, "method", None) is None and (reason := obstacle(self.data)):
+            notes.append(f"Estimated by EM, since Gibbs sampling cannot honour {reason}.")
+        return notes
 
     def _estimates(self) -> pd.DataFrame:
         if not self.draws:

@@ -9,7 +9,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.estimation.e_step import EStep
-from cdmirt.models.estimation.em import EM
+from cdmirt.models.estimation.em import EM, joined
 
 LEVEL = 0.01
 _STOP = 0.02, 500  # EM's tolerance and limit: a test needs the likelihoods only roughly
@@ -20,7 +20,8 @@ def loss_pvalue(data: Responses, free: Assembly, kept: Assembly) -> float:
     """Of the likelihood-ratio test of a model without loss against the same one with it.
 
     No loss is on the boundary. With m independent rates of loss, the statistic is chi-square on a
-    Binomial(m, 1/2) number of degrees of freedom (Self & Liang, 1987).
+    Binomial(m, 1/2) number of degrees of freedom (Self & Liang, 1987). Under sampling weights it is
+    first divided by its design effect (Rao & Scott, 1984).
     """
     e_step = EStep(data, len(free.states), pooled=True)
     start = free.start(e_step.share_right(), None)
@@ -36,4 +37,12 @@ def loss_pvalue(data: Responses, free: Assembly, kept: Assembly) -> float:
 
     rates = min(free.n_params - kept.n_params, 1000)  # 2^1000 is near the largest double
     df, statistic = np.arange(1, rates + 1), max(2 * (with_loss.llf - without.llf), 0)
+    if data.weights is not None:
+        apart = EStep(data, len(free.states))
+        above, below = (
+            apart.logliks(parts.layout, joined(parts.components, run.parameters))
+            for parts, run in ((free, with_loss), (kept, without))
+        )
+        # A person's share of the information on loss goes with the square of their difference.
+        statistic /= np.average(data.weights, weights=data.weights * ((above - below) ** 2 + 1e-12))
     return float(comb(rates, df) / 2.0**rates @ chdtrc(df, statistic))

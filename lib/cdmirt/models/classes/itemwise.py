@@ -23,7 +23,7 @@ class ItemwiseCDM(CDM, kind="itemwise CDM", keys={"models": "models"}):
     Parameters
     ----------
     models : dict or Series
-        By item, a model such as ``cm.DINA()`` or its name. Other items follow G-DINA.
+        By item or step, a model such as ``cm.DINA()`` or its name. The others follow G-DINA.
     **settings
         As for `GDINA`.
 
@@ -56,9 +56,11 @@ class ItemwiseCDM(CDM, kind="itemwise CDM", keys={"models": "models"}):
         return "Itemwise CDM"
 
     def item_models(self, blueprint: Blueprint) -> Sequence[tuple[ItemModel, Integers]]:
-        if unknown := [item for item in self.models if item not in blueprint.items]:
+        steps = blueprint.steps.items
+        if unknown := [item for item in self.models if item not in (*blueprint.items, *steps)]:
             raise InputError(f"The test has no item {listing(unknown)}.")
-        chosen = np.array([self.models.get(item, GDINA.kind) for item in blueprint.items])
+        by_item = [self.models.get(blueprint.items[j], GDINA.kind) for j in blueprint.step_of[0]]
+        chosen = np.array(list(map(self.models.get, steps, by_item)))
         models = _item_models().items()
         return [(model(), np.flatnonzero(chosen == k)) for k, model in models if k in chosen]
 

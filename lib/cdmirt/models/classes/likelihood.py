@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -10,20 +11,21 @@ from numpy.typing import NDArray
 
 from cdmirt.data.responses import Responses
 from cdmirt.inference.information import by_differences
-from cdmirt.kernels.threads import serial_blas
+from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.estimation.e_step import EStep
 from cdmirt.models.estimation.em import joined, slices
 from cdmirt.models.model import Floats, Integers
 
 MOST_PATHS = 2**14
+_STEP = 1e-7  # of differences: well inside the bounds, from a probability that is off them
 
 
 class ClassLikelihood:
     """See `cdmirt.models.diagnostics.Likelihood`."""
 
     def __init__(self, parts: Assembly, values: Parameters, data: Responses) -> None:
-        self._parts, self._values = parts, values
+        self._parts, self._values, self._data = parts, values, data
         self._e_step = EStep(data, parts.layout.reduced.shape[1], pooled=True)
         self._own_counts = slices([len(part.multinomial) for part in parts.components])
         self._coordinates = [
@@ -59,8 +61,26 @@ class ClassLikelihood:
         """The observed information. Only its part off the boundary has a meaning."""
         rows = np.flatnonzero(~self.on_boundary)
         information = np.zeros((len(self.estimates),) * 2)
-        information[rows] = by_differences(self.gradient, self.estimates, rows, 1e-7)
+        information[rows] = by_differences(self.gradient, self.estimates, rows, _STEP)
         return information
+
+    def person_scores(self) -> Iterator[tuple[Integers, Floats]]:
+        """Blocks of persons' positions, and the gradients of their unweighted log-likelihoods.
+
+        They are (persons, parameters), and 0 for a parameter on a boundary.
+        """
+        parts, persons = self._parts, np.arange(len(self._data.y))
+        for rows in chunks(len(persons), 2**23 // (len(self.estimates) + 1)):
+            e_step = EStep(self._data.take(persons[rows]), parts.layout.reduced.shape[1])
+            scores = np.zeros((len(self.estimates), len(persons[rows])))
+            for k in np.flatnonzero(~self.on_boundary):
+                step = _STEP * (np.arange(len(scores)) == k)
+                ends = (self._vectors(self.estimates + move) for move in (step, -step))
+                above, below = (
+                    e_step.logliks(parts.layout, joined(parts.components, end)) for end in ends
+                )
+                scores[k] = (above - below) / (2 * _STEP)
+            yield persons[rows], scores.T
 
     def means(self, x: Floats) -> Floats:
         return self._parts.means(self.values(x))
@@ -91,7 +111,7 @@ class ClassLikelihood:
     def _index(self) -> tuple[pd.Index, NDArray[np.bool_]]:
         blueprint = self._parts.blueprint
         columns, values = self._reported(self.estimates)
-        names = [(item, column) for item in blueprint.items for column in columns]
+        names = [(item, column) for item in blueprint.steps.items for column in columns]
         names += [name for group in blueprint.groups for name in self._parts.names(group)]
         exists = ~np.isnan(values)
         return pd.MultiIndex.from_tuples(names, names=["term", "parameter"])[exists], exists

@@ -24,6 +24,11 @@ class Drawn(NamedTuple):
     summary: dict[str, Floats]  # mean, sd, rhat and ess of the `watched` parameters
 
 
+def obstacle(data: Responses) -> str | None:
+    """What these data have that Gibbs sampling cannot honour."""
+    return "sampling weights" if data.weights is not None and np.ptp(data.weights) else None
+
+
 def conjugate(parts: Assembly) -> Conjugate:
     """One group's latent components, as one set of multinomials."""
     latent = [part for part in parts.latent if isinstance(part, Multinomials)]
@@ -49,7 +54,7 @@ def conjugate(parts: Assembly) -> Conjugate:
 
 def watched(parts: Assembly) -> tuple[Integers, list[Name]]:
     """The columns of a draw that are not constant, and their names. A slip stands for 1 - slip."""
-    items, groups = parts.blueprint.items, parts.blueprint.groups
+    items, groups = parts.blueprint.steps.items, parts.blueprint.groups
     sizes = np.diff(conjugate(parts).first)
     varies = np.tile((sizes > 1).repeat(sizes), len(groups))
     latent = [name for group in groups for name in parts.names(group)]
@@ -62,6 +67,8 @@ def watched(parts: Assembly) -> tuple[Integers, list[Name]]:
 def sample(
     data: Responses, parts: Assembly, chains: int, burn_in: int, draws: int | None, seed: Seed
 ) -> Drawn:
+    if reason := obstacle(data):
+        raise InputError(f'Gibbs sampling cannot honour {reason}. Use method="em".')
     priors, groups = conjugate(parts), len(parts.blueprint.groups)
     e_step = EStep(data, len(parts.states))
     right = e_step.share_right()

@@ -74,19 +74,24 @@ def _runs(y: NDArray[np.int8], width: int) -> Runs:
 class EStep:
     """A data set, group by group, prepared for models with up to this many classes.
 
-    With `pooled`, equal response patterns are counted once if the test is short enough to have
-    many. That suits `counts` alone.
+    The items are the steps of the scores. Only `counts` heeds sampling weights. With `pooled`,
+    equal response patterns are counted once if the test is short enough to have many, which suits
+    `counts` alone.
     """
 
     def __init__(self, data: Responses, classes: int, pooled: bool = False) -> None:
+        data = data.steps
         _, self.times, items = data.y.shape
         self._items, self._group = items, data.group
         members = [data.y] if data.group is None else [data.y[rows] for rows in data.members]
-        self._weights: Floats = np.empty(0)
+        weights: list[Any] = [
+            None if data.weights is None else data.weights[rows] for rows in data.members
+        ]
         if pooled and self.times * items <= np.log2(len(data.y)) + 3:
             pools = [pool(y) for y in members]
             members = [own.y for own in pools]
-            self._weights = np.concatenate([own.counts for own in pools])
+            weights = [np.bincount(p.of_person, w) for p, w in zip(pools, weights, strict=True)]
+        self._weights = np.concatenate([np.empty(0), *(own for own in weights if own is not None)])
         self.bounds = np.cumsum([0, *map(len, members)])
         self.runs = _runs(np.concatenate(members) if members[1:] else members[0], padded(classes))
         work = self.times * classes * (1 if self.times == 1 else max(1, classes // 16))
@@ -103,7 +108,7 @@ class EStep:
 
     def counts(self, layout: Layout, probabilities: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected count of each of the `probabilities`."""
-        parts = in_threads(self._prepared(layout, probabilities), self._chunks)
+        parts = in_threads(self._prepared(layout, probabilities, self._weights), self._chunks)
         llf, counts = next(parts)
         for more_llf, more_counts in parts:
             llf += more_llf
@@ -123,7 +128,8 @@ class EStep:
         self, layout: Layout, probabilities: Floats, summarise: Callable[[Floats], Floats]
     ) -> tuple[Floats, Floats]:
         """Persons' log-likelihoods, and a summary of the posterior (persons, times, classes)."""
-        expect, classes = self._prepared(layout, probabilities), layout.reduced.shape[1]
+        expect = self._prepared(layout, probabilities, np.empty(0))
+        classes = layout.reduced.shape[1]
 
         def work(chunk: _Chunk) -> tuple[Floats, Floats]:
             loglik = np.zeros(chunk[2] - chunk[1])
@@ -137,7 +143,13 @@ class EStep:
             order = self._group.argsort(kind="stable").argsort()
         return np.concatenate(logliks)[order], np.concatenate(summaries)[order]
 
-    def _prepared(self, layout: Layout, probabilities: Floats) -> Callable[..., _Sums]:
+    def logliks(self, layout: Layout, probabilities: Floats) -> Floats:
+        """(persons,)"""
+        return self.smooth(layout, probabilities, lambda posterior: posterior[:, 0, :0].copy())[0]
+
+    def _prepared(
+        self, layout: Layout, probabilities: Floats, weights: Floats
+    ) -> Callable[..., _Sums]:
         """The kernel at these probabilities, as a function of a chunk and of what it is to fill."""
         size, table = len(layout.cells), self.new_table(layout)
         responses = len(probabilities) - size * (len(self.bounds) - 1)
@@ -147,7 +159,7 @@ class EStep:
             group, first, last = chunk
             own = slice(responses + group * size, responses + (group + 1) * size)
             counts = np.zeros(len(probabilities))
-            persons = self.runs, table, self._weights, first, last
+            persons = self.runs, table, weights, first, last
             totals = np.zeros(table.shape), counts[:responses], counts[own]
             return chain.expect(probabilities[own], layout, *persons, *totals, *out), counts
 
