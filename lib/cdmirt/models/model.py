@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,7 +89,28 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
 
     @abstractmethod
     def posterior(self, data: Responses) -> Posterior:
-        """Score persons under the parameter values."""
+        """Score persons, allowing for any uncertainty of the parameter values."""
+
+    def plug_in(self) -> Self:
+        """This model with its estimates taken as known, as other software scores.
+
+        Returns
+        -------
+        Model
+            Without posterior draws. From a small sample, its scores are overconfident.
+
+        Examples
+        --------
+        >>> data = cm.datasets.ecpe().take(range(30))
+        >>> model = cm.DINA().fit(data).model
+        >>> bool(model.plug_in().posterior(data).sd.mean() < model.posterior(data).sd.mean())
+        True
+        """
+        return replace(self, parameters=replace(self.values, sample={}))  # type: ignore[type-var]
+
+    def loglik(self, data: Responses) -> Floats:
+        """(persons,) marginal log-likelihoods at the estimates, which need no draws."""
+        return self.plug_in().posterior(data).loglik
 
     @abstractmethod
     def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> NDArray[Any]:

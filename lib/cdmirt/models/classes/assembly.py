@@ -9,7 +9,7 @@ step up a score is a right-or-wrong item, which is the sequential model (Ma & de
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,15 +22,15 @@ from cdmirt.models.components.items import Items
 from cdmirt.models.components.latent import Distribution, Latent, Name, Transitions
 from cdmirt.models.components.states import StateSpace
 from cdmirt.models.estimation.component import Component
+from cdmirt.models.estimation.draws import Sampled
 from cdmirt.models.estimation.e_step import layout
 from cdmirt.models.model import Floats, Integers
 from cdmirt.models.records import Stored
 
-_ARRAYS = ("success", "initial", "transition")
-
 
 @dataclass(frozen=True, eq=False)
 class Parameters(
+    Sampled,
     Stored,
     kind="class parameters",
     keys={
@@ -47,21 +47,13 @@ class Parameters(
     success: Floats  # (reduced patterns,)
     initial: Floats  # (groups, parameters)
     transition: Floats  # (groups, steps, parameters); no steps for one time
-    sample: dict[str, Floats] = field(default_factory=dict)  # posterior draws of those three
+    sample: Mapping[str, Floats] = field(default_factory=dict)  # posterior draws of those three
 
     @property
     def vectors(self) -> list[Floats]:
         """In the order of `Assembly.components`."""
         by_group = zip(self.initial, self.transition, strict=True)
         return [self.success, *(own for first, steps in by_group for own in (first, *steps))]
-
-    @property
-    def draws(self) -> list[Parameters]:
-        """The values to average scores over: the posterior sample, or else just these."""
-        if not self.sample:
-            return [self]
-        arrays = (self.sample[name] for name in _ARRAYS)
-        return [Parameters(self.blueprint, *draw) for draw in zip(*arrays, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)

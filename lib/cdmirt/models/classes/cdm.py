@@ -19,6 +19,7 @@ from cdmirt.models.classes import by_hand
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.fit import ClassFit
+from cdmirt.models.classes.sampling import with_uncertainty
 from cdmirt.models.classes.search import Form, Search
 from cdmirt.models.components.items import ItemModel, Items
 from cdmirt.models.components.latent import Distribution
@@ -153,7 +154,7 @@ class CDM(
 
         search = Search(data, assemble, self.starts, *self.stopping, seed)
         run = search.best(bool(self.monotone), len(nested))
-        return asked.values(run.parameters), run
+        return with_uncertainty(asked.values(run.parameters), asked, data), run
 
     def with_parameters(
         self,

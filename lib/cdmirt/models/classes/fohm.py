@@ -189,11 +189,10 @@ class FOHM(
         values, draws, summary = sampling.sample(
             data, parts, self.chains, self.burn_in, self.draws, seed
         )
-        at_means = replace(self, parameters=replace(values, sample={}))
-        llf = float(at_means.posterior(data).loglik.sum())
+        model = replace(self, parameters=values)
+        llf = float(model.loglik(data).sum())
         converged = bool(summary["rhat"].max() <= RHAT)
         sweeps = self.burn_in + draws["slip"].shape[1]
-        model = replace(self, parameters=values)
         return FOHMFit(model, data, llf, converged, sweeps, draws, summary)
 
     def with_parameters(

@@ -1,6 +1,7 @@
-"""Gibbs sampling of an assembly whose components all have conjugate priors."""
+"""Posterior draws of an assembly: exact ones under conjugate priors, or around any estimates."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from cdmirt.kernels.gibbs import Conjugate
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.latent import Name
 from cdmirt.models.components.multinomials import Multinomials
+from cdmirt.models.estimation.draws import by_perturbed_em, deferred
 from cdmirt.models.estimation.e_step import EStep
 from cdmirt.models.estimation.gibbs import Sampler
 from cdmirt.models.model import Floats, Integers, Seed
@@ -27,6 +29,19 @@ class Drawn(NamedTuple):
 def obstacle(data: Responses) -> str | None:
     """What these data have that Gibbs sampling cannot honour."""
     return "sampling weights" if data.weights is not None and np.ptp(data.weights) else None
+
+
+def with_uncertainty(values: Parameters, parts: Assembly, data: Responses) -> Parameters:
+    """Estimates from these data, with a sample that is drawn when it is first needed."""
+
+    def draw(count: int) -> list[Parameters]:
+        e_step = EStep(data, parts.layout.reduced.shape[1], pooled=True)
+        counts = partial(e_step.counts, parts.layout)
+        drawn = by_perturbed_em(parts.components, counts, values.vectors, count)
+        return [parts.values(vectors) for vectors in drawn]
+
+    fields = "success", "initial", "transition"
+    return replace(values, sample=deferred(draw, fields, data, parts.n_params))
 
 
 def conjugate(parts: Assembly) -> Conjugate:

@@ -14,6 +14,7 @@ from cdmirt.data.limits import check_support
 from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.by_hand import in_order, shaped
+from cdmirt.models.irt.fitted import with_uncertainty
 from cdmirt.models.irt.identification import check_links
 from cdmirt.models.irt.item_model import A, G, ItemModel, Items, success
 from cdmirt.models.irt.likelihood import LogisticLikelihood
@@ -56,7 +57,8 @@ class LogisticNormal(Model[LogisticParameters]):
         check_links(likelihood)
         check_support(likelihood.size, data, self.name)
         point, converged, iterations = maximise(likelihood, seed)
-        model = replace(self, parameters=likelihood.unpack(point.x).oriented())
+        values = likelihood.unpack(point.x).oriented()
+        model = replace(self, parameters=with_uncertainty(values, likelihood))
         fit = LogisticFit(model, data, point.loglik, converged, iterations)
         return fit.warn_if_unconverged()
 

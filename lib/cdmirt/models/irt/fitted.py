@@ -1,5 +1,6 @@
 """A logistic-normal likelihood around its estimates, for standard errors and fit statistics."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,11 +8,12 @@ import pandas as pd
 
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.estimation import rules
+from cdmirt.models.estimation.draws import by_normal_approximation, deferred
 from cdmirt.models.irt.information import group_information
 from cdmirt.models.irt.item_model import success
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.normal import Normal
-from cdmirt.models.irt.parameters import LogisticParameters
+from cdmirt.models.irt.parameters import SHAPES, LogisticParameters
 from cdmirt.models.model import Floats
 
 
@@ -59,3 +61,14 @@ class FittedLikelihood:
             suffix = f" in {group}" if len(blueprint.groups) > 1 else ""
             names += normal.names(self._of.time_map.names(blueprint), suffix)
         return pd.MultiIndex.from_tuples(names, names=["term", "parameter"])
+
+
+def with_uncertainty(values: LogisticParameters, of: LogisticLikelihood) -> LogisticParameters:
+    """Estimates that maximise this likelihood, with a sample that is drawn when first needed."""
+
+    def draw(count: int) -> list[LogisticParameters]:
+        fitted = FittedLikelihood(of, values)
+        drawn = by_normal_approximation(fitted.estimates, fitted.information(), count)
+        return [of.unpack(x) for x in drawn]
+
+    return replace(values, sample=deferred(draw, list(SHAPES), of.data, of.size))

@@ -4,7 +4,8 @@ A person in group G has the latent vector u ~ N(mean[G], cov[G]), and the skills
 theta[t] = loadings[t] @ u at time t.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from cdmirt.data.responses import Blueprint, Responses
 from cdmirt.kernels import logistic
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.estimation import quadrature, rules
+from cdmirt.models.estimation.draws import Sampled
 from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.irt.item_model import D, G, item_table
 from cdmirt.models.irt.normal import cholesky
@@ -23,6 +25,14 @@ from cdmirt.models.model import Floats
 from cdmirt.models.records import Stored
 
 Singles = NDArray[np.float32]
+
+SHAPES = {
+    "a": ("blueprint.items", "blueprint.skills"),
+    "d": ("blueprint.items",),
+    "g": ("blueprint.items",),
+    "mean": ("blueprint.groups", "dimensions"),
+    "cov": ("blueprint.groups", "dimensions", "dimensions"),
+}
 
 
 def terms(q: NDArray[Any], table: Floats, affine: Floats) -> logistic.Terms:
@@ -36,17 +46,12 @@ def terms(q: NDArray[Any], table: Floats, affine: Floats) -> logistic.Terms:
 
 @dataclass(frozen=True, eq=False)
 class LogisticParameters(
+    Sampled,
     Stored,
     kind="logistic parameters",
     keys={"blueprint": "blueprint", "time_map": "time_map", "mean": "mean", "covariance": "cov"}
-    | {"slopes": "a", "intercepts": "d", "guessing": "g"},
-    shapes={
-        "a": ("blueprint.items", "blueprint.skills"),
-        "d": ("blueprint.items",),
-        "g": ("blueprint.items",),
-        "mean": ("blueprint.groups", "dimensions"),
-        "cov": ("blueprint.groups", "dimensions", "dimensions"),
-    },
+    | {"slopes": "a", "intercepts": "d", "guessing": "g", "sample": "sample"},
+    shapes=SHAPES | {f"sample.{name}": (None, *axes) for name, axes in SHAPES.items()},
 ):
     """The values behind a Rasch, M2PL or M3PL model, at one time or several."""
 
@@ -57,6 +62,7 @@ class LogisticParameters(
     g: Floats  # (items,)
     mean: Floats  # (groups, dimensions)
     cov: Floats  # (groups, dimensions, dimensions)
+    sample: Mapping[str, Floats] = field(default_factory=dict)  # posterior draws of those five
 
     @property
     def table(self) -> Floats:
@@ -82,8 +88,16 @@ class LogisticParameters(
         """Each person's log-likelihood, and the posterior cumulants of `contrasts @ u`.
 
         Contrasts (..., dimensions) give mean, variance and third cumulant as (3, persons, ...).
+        They are those of the mixture over any draws; the log-likelihood is at the estimates.
         """
         data = data.aligned_to(self.blueprint)
+        loglik, cumulants = self._as_known(data, contrasts)
+        if self.sample:
+            drawn = (draw._as_known(data, contrasts)[1] for draw in self.draws)
+            cumulants = _of_mixture(drawn, cumulants[0])
+        return loglik, cumulants
+
+    def _as_known(self, data: Responses, contrasts: Floats) -> tuple[Floats, Floats]:
         flat = contrasts.reshape(-1, contrasts.shape[-1])
         loglik, cumulants = np.empty(len(data.y)), np.empty((len(data.y), 3, len(flat)))
         for group, rows in enumerate(data.members):
@@ -113,3 +127,14 @@ class LogisticParameters(
         )
         loglik, cumulants = map(np.concatenate, zip(*parts, strict=True))
         return loglik[patterns.of_person], cumulants[patterns.of_person]
+
+
+def _of_mixture(parts: Iterable[Floats], centre: Floats) -> Floats:
+    """Three cumulants of an equal mixture, from its parts', through moments about `centre`."""
+    moments, count = np.zeros((3, *centre.shape)), 0
+    for mean, variance, third in parts:
+        gap = mean - centre
+        moments += gap, variance + gap**2, third + 3 * variance * gap + gap**3
+        count += 1
+    first, second, third = moments / count
+    return np.array([centre + first, second - first**2, third - 3 * first * second + 2 * first**3])

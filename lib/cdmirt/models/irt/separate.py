@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -137,6 +137,10 @@ class SeparateCalibration(
     def posterior(self, data: Responses) -> Posterior:
         loglik, (mean, variance, _) = self.cumulants(data)
         return Posterior(loglik, mean, np.sqrt(variance))
+
+    def plug_in(self) -> Self:
+        forms = tuple(replace(form, sample={}) for form in self.values.forms)
+        return replace(self, parameters=replace(self.values, forms=forms))
 
     def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> NDArray[Any]:
         raise self._no_joint_model("simulate")
