@@ -175,6 +175,6 @@ second = cm.M2PL().with_parameters(
     q, a=a @ np.linalg.inv(rotation), d=d, cov=rotation @ cov @ rotation.T
 )
 responses = first.simulate(500, seed=seed).data
-logliks = [model.posterior(responses).loglik.sum() for model in (first, second)]
+logliks = [model.loglik(responses).sum() for model in (first, second)]
 assert abs(logliks[0] - logliks[1]) < 0.01
 say(f"Both models give a log-likelihood of {logliks[0]:,.1f}.")

@@ -187,7 +187,7 @@ verdict = pd.DataFrame(
         "converged": fit.converged,
         "largest slope": fit.items.filter(like="a_").max(axis=None),
         "log-likelihood, own students": fit.llf,
-        "log-likelihood, the others": fit.model.posterior(others).loglik.sum(),
+        "log-likelihood, the others": fit.model.loglik(others).sum(),
     }
     for fit in small.values()
 ).set_axis(pd.Index(small, name="estimator"))

@@ -167,7 +167,7 @@ def vuong(first: Fit[Any], second: Fit[Any]) -> Vuong:
 
 def gap_se(first: Fit[Any], second: Fit[Any]) -> float:
     """The standard error of the gap between two log-likelihoods; NaN if the fits are alike."""
-    gaps = (first.posterior.loglik - second.posterior.loglik)[first.data.observed.any(axis=(1, 2))]
+    gaps = (first.logliks - second.logliks)[first.data.observed.any(axis=(1, 2))]
     spread = float(np.sqrt(len(gaps)) * gaps.std())
     return spread if spread >= 0.05 else np.nan  # less is the error of convergence
 
@@ -280,7 +280,7 @@ def _cross_validated(fit: Fit[Any], fold: Floats, seed: int, notes: list[str]) -
     logliks, unconverged = np.zeros(len(fold)), 0
     for label in np.unique(fold[fold >= 0]):
         trained = fit.model.fit(fit.data.take(fold != label), seed=seed)
-        logliks[fold == label] = trained.model.posterior(fit.data.take(fold == label)).loglik
+        logliks[fold == label] = trained.model.loglik(fit.data.take(fold == label))
         unconverged += not trained.converged
     if unconverged:
         notes.append(f"{unconverged} of the cross-validation fits had not converged.")

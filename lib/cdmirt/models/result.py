@@ -154,6 +154,11 @@ class Fit(
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return self.model.fit(data)
 
+    @cached_property
+    def logliks(self) -> Floats:
+        """(persons,) the terms of `llf`, without the cost of scoring."""
+        return self.model.loglik(self.data)
+
     def scores(self, data: Responses | None = None) -> pd.DataFrame:
         """EAP theta or the probability of mastery. Tidy: person, (time,) skill, score, sd."""
         posterior = self._posterior_of(data)

@@ -159,7 +159,7 @@ def test_odd_items_and_persons_are_named_and_do_no_harm(made_up, model):
         assert words in notes
     assert fit.nobs == 499
     assert fit.n_identified == len(fit.likelihood.estimates) < fit.n_params
-    assert_allclose(fit.posterior.mean[3, 0], fit.mastery_rates.masters)
+    assert_allclose(fit.model.plug_in().posterior(fit.data).mean[3, 0], fit.mastery_rates.masters)
     y[..., 14:] = -1
     without = model().fit(replace(data, y=y))
     assert_allclose(fit.posterior.mean, without.posterior.mean, atol=0.01)

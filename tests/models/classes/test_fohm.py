@@ -78,8 +78,10 @@ def test_growth_with_dropouts(made_up, enumerated):
     truth, data, _ = made_up(cm.DINA(), 300, 10, 2, times=3)
     data.y[:50, 1:] = -1
     fit = truth.fit(data)
-    paths, prior, likelihood = enumerated(fit.model, data)
-    posterior = prior * likelihood / (likelihood @ prior)[:, None]
+    posterior, draws = 0, fit.model.values.draws
+    for draw in draws:
+        paths, prior, likelihood = enumerated(replace(fit.model, parameters=draw), data)
+        posterior += prior * likelihood / (likelihood @ prior)[:, None] / len(draws)
     for start, end in [(1, 3), (2, 3)]:
         growth = fit.growth(start, end)
         before, after = paths[:, start - 1], paths[:, end - 1]

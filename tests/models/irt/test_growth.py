@@ -47,6 +47,7 @@ def test_growth_matches_a_dense_grid_and_covers_dropouts(truth, on_a_grid):
     data = truth(cm.JointCalibration(), 1, 8, mean=[0, 0.5], cov=COV[::2, ::2]).simulate(400).data
     data.y[:20, 1] = -1
     fit = cm.JointCalibration().fit(data)
+    fit = replace(fit, model=fit.model.plug_in())
     _, weights, skills = on_a_grid(fit.model, data, steps=151)
     change, growth = skills[0, :, 1, 0] - skills[0, :, 0, 0], fit.growth()
     np.testing.assert_allclose(growth["growth"], weights @ change, atol=0.005)

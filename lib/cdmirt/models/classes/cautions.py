@@ -74,7 +74,9 @@ def on_items(parts: Assembly, success: np.ndarray, data: Responses) -> Iterator[
         yield f"Masters do worse than non-masters on {listing(found)}."
 
 
-def on_states(parts: Assembly, values: Parameters, data: Responses) -> Iterator[str]:
+def on_states(
+    parts: Assembly, values: Parameters, data: Responses, maximised: bool
+) -> Iterator[str]:
     """Free probabilities of states or moves that nobody is expected to use."""
     sizes = np.array([len(rows) for rows in data.members])
     persons, alike = sizes[:, None, None] * parts.shares(values), parts.items.alike
@@ -84,7 +86,7 @@ def on_states(parts: Assembly, values: Parameters, data: Responses) -> Iterator[
             f"The {'initial ' * (parts.times > 1)}probability of the patterns "
             f"{listing(np.array(parts.states.labels)[empty])} is on the boundary, 0."
         )
-    if parts.transitions and not values.sample:
+    if parts.transitions and maximised:
         moved = persons[:, :-1, parts.moves[:, 0]] * parts.steps(values)
         part = parts.transitions[0]
         unused = part.coordinates(moved.sum(axis=(0, 1)), values.transition[0, 0]).on_boundary

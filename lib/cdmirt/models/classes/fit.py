@@ -16,6 +16,7 @@ from cdmirt.models.classes import cautions
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.likelihood import ClassLikelihood
+from cdmirt.models.classes.sampling import with_uncertainty
 from cdmirt.models.classes.search import resume
 from cdmirt.models.result import Fit
 
@@ -127,7 +128,8 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
 
     def _resumed(self, data: Responses) -> ClassFit:
         run = resume(self._parts, self.model.values.vectors, data, *self.model.stopping)
-        model = self._maximiser(parameters=self._parts.values(run.parameters))
+        values = with_uncertainty(self._parts.values(run.parameters), self._parts, data)
+        model = self._maximiser(parameters=values)
         return type(self)(model, data, float(run.llf), run.converged, run.iterations)
 
     def _maximiser(self, **changes: Any) -> ClassModel:
@@ -139,7 +141,7 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         return [
             *cautions.on_design(parts, self.data),
             *cautions.on_items(parts, values.success, self.data.steps),
-            *cautions.on_states(parts, values, self.data),
+            *cautions.on_states(parts, values, self.data, self.maximised),
         ]
 
     def _latent_tables(self) -> dict[str, pd.DataFrame]:

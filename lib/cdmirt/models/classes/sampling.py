@@ -38,10 +38,19 @@ def with_uncertainty(values: Parameters, parts: Assembly, data: Responses) -> Pa
         e_step = EStep(data, parts.layout.reduced.shape[1], pooled=True)
         counts = partial(e_step.counts, parts.layout)
         drawn = by_perturbed_em(parts.components, counts, values.vectors, count)
-        return [parts.values(vectors) for vectors in drawn]
+        return [_evened(parts.values(vectors), parts) for vectors in drawn]
 
     fields = "success", "initial", "transition"
     return replace(values, sample=deferred(draw, fields, data, parts.n_params))
+
+
+def _evened(draw: Parameters, parts: Assembly) -> Parameters:
+    """Alike states share their probability equally: a short chain would only drift among them."""
+    if parts.transitions or not isinstance(parts.distribution, Multinomials):
+        return draw
+    alike = parts.items.alike
+    shares = [(np.bincount(alike, own) / np.bincount(alike))[alike] for own in parts.initial(draw)]
+    return replace(draw, initial=np.array([parts.distribution.closest(own) for own in shares]))
 
 
 def conjugate(parts: Assembly) -> Conjugate:

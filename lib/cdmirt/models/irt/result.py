@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
-from cdmirt.models.irt.fitted import FittedLikelihood
+from cdmirt.models.irt.fitted import FittedLikelihood, with_uncertainty
 from cdmirt.models.irt.identification import undetermined
 from cdmirt.models.irt.item_model import NO_GUESSING, A, G, column_names
 from cdmirt.models.irt.likelihood import LogisticLikelihood
@@ -132,7 +132,8 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
     def _resumed(self, data: Responses) -> "LogisticFit":
         likelihood = LogisticLikelihood(self.model.item_model, self.model.time_map, data)
         point, converged, iterations = ascend(likelihood, likelihood.pack(self.model.values))
-        model = replace(self.model, parameters=likelihood.unpack(point.x).oriented())
+        values = with_uncertainty(likelihood.unpack(point.x).oriented(), likelihood)
+        model = replace(self.model, parameters=values)
         return LogisticFit(model, data, point.loglik, converged, iterations)
 
     def _latent_tables(self) -> dict[str, pd.DataFrame]:
