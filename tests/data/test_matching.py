@@ -97,3 +97,9 @@ def test_an_array_may_have_its_times_last():
 def test_a_misspelt_column_is_no_absent_item(read_text):
     with pytest.raises(cm.InputError, match="Ill_post"):
         read_text(f"id,I1_pre,I2_pre,I3_pre,I1_post,I2_post,Ill_post\n{TWICE}", Q)
+
+
+def test_what_names_add_is_a_time_only_if_items_repeat(read_text):
+    assert read_text("I1 (701),I2 (702),I3 (703)\n1,0,1\n", Q).y.tolist() == [[[0, 1, 1]]]
+    with pytest.raises(cm.InputError, match="no item repeats"):
+        read_text("I1_1,I2_1,I3_2\n1,0,1\n", Q)

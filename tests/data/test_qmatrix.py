@@ -65,3 +65,10 @@ def test_a_skill_may_be_called_like_points(read_text):
         "sum",
         "points",
     )
+
+
+def test_lists_of_skills_need_a_clear_separator(wide, q):
+    data = cm.read(wide, [["add"], ["carry"], ["add", "carry"]])
+    assert data.q_matrix.to_dict() == q.to_dict()
+    with pytest.raises(cm.InputError, match="may be several skills"):
+        cm.read(wide, {"E1": "add", "E2": "carry", "E3": "add / carry"})

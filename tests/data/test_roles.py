@@ -123,3 +123,18 @@ def test_print_shows_what_was_understood(q):
     frames = [WIDE.assign(id=IDS, wave=t, age=9) for t in ("post", "pre")]
     shown = str(cm.read(pd.concat(frames), q))
     assert all(part in shown for part in ("20 persons", "E1, E2, E3", "pre, post", "items: age"))
+
+
+def test_a_full_score_under_the_only_wordy_label_is_in_doubt(read_text):
+    text = "id,E1,E2,E3\nMaximalpunkte,1,1,1\ns1,1,0,1\ns2,0,0,1\n"
+    with pytest.raises(cm.InputError, match=r"row 2.*maxima"):
+        read_text(text)
+    assert len(read_text(text.replace("1,1,1", "1,0,1")).persons) == 3
+
+
+def test_repeated_ids_without_a_time_and_counts_beside_ids(q):
+    with pytest.raises(cm.InputError, match="several rows for each person"):
+        cm.read(pd.concat([WIDE.assign(Kind=IDS)] * 2), q)
+    with pytest.raises(cm.InputError, match="count='n'"):
+        cm.read(WIDE.assign(id=IDS, n=range(20)), q)
+    assert len(cm.read(WIDE.assign(id=IDS, n=Y.sum(axis=1)), q).persons) == 20

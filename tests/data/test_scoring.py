@@ -77,3 +77,8 @@ def test_strings_that_do_not_fit(read_text, text):
 def test_strings_in_a_frame_keep_a_key_by_name(q):
     frame = pd.DataFrame({"id": ["s1", "s2"], "answers": ["BDA", "C.A"]})
     assert cm.read(frame, q, key={"E1": "B", "E2": "D", "E3": "C"}).y[:, 0].tolist() == SCORED
+
+
+def test_a_start_past_the_lines_is_refused(read_text):
+    with pytest.raises(cm.InputError, match="no responses"):
+        read_text("s1011\ns2101\n", start=10**6)

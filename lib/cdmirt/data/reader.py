@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-import numpy as np
-
 from cdmirt.data.cells import text, word
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count, check_size
@@ -73,7 +71,8 @@ def read(
     """
     if isinstance(time_order, str) or isinstance(waves, str):
         raise InputError("`time_order` and `waves` take a list of times, not one text.")
-    if isinstance(waves, int | np.integer):
+    if waves is not None and not isinstance(waves, Iterable):
+        check_count("waves", waves, 2)
         check_size(waves, "times", "`waves`")
         waves = range(1, waves + 1)
     times = [] if waves is None else list(map(text, waves))

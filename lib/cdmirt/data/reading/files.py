@@ -132,8 +132,10 @@ def _delimited(content: str, path: Path) -> Sheet:
 
 def _fixed_width(content: str, span: slice) -> pd.DataFrame:
     """A response in each character of the span. The rest of the line labels the person."""
-    lines = pd.Series([line.ljust(span.stop) for line in content.split("\n") if line.strip()])
-    before, inside, after = lines.str[: span.start], lines.str[span], lines.str[span.stop :]
+    lines = pd.Series([line for line in content.split("\n") if line.strip()])
+    check_size(len(lines) * (items := span.stop - span.start), "cells", "The file")
+    before, after = lines.str[: span.start], lines.str[span.stop :]
+    inside = lines.str[span].str.ljust(items)  # an editor may have trimmed the blanks
     if after.str.fullmatch(r"[01.9]+(\s.*)?").all():
         raise InputError("From `start` on, the lines have more responses than there are items.")
     cells = pd.DataFrame({"person": before + after, "responses": inside.str.replace(" ", ".")})

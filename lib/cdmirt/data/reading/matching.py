@@ -40,6 +40,10 @@ def match_columns(table: Table, free: list[Column], q: QMatrix, scoring: Scoring
         return {"": block}
     else:
         blocks = scored or found
+        if len(blocks) > 1 and sum(map(len, blocks.values())) == len(_rows(blocks)):
+            if len(blocks) < len(_rows(blocks)):
+                raise table.error(f"no item repeats across {listing(blocks)}. Use the names in Q.")
+            blocks = {"": {c: j for b in blocks.values() for c, j in b.items()}}  # "A1 (7031)"
         pairs = [f"{c} is {q.names[j]}" for block in blocks.values() for c, j in block.items()]
         table.notes.append(f"Items were matched by part of their names: {listing(pairs, 2)}.")
     _refuse_gaps(table, free, blocks, q)

@@ -15,7 +15,7 @@ from cdmirt.data.limits import check_size
 from cdmirt.data.reading.table import INDEX, Column, Expected, Source, Table, called, count_up, load
 
 _ITEM = ("item", "items", "itemname", "itemid", "question", "variable", "name", "id")
-_LIST = re.compile(r"(required)?(skill|attribute|kc)s?\d*")
+_LIST = re.compile(r"(required)?(skill|attribute|kc)s?(\d*|tested|required|measured)")
 _NEVER_SKILLS = re.compile(r"(testlet|passage)(id)?|(answer)?key|(correct)?answer|items?|itemid")
 # A skill may have such a name too, but then some item does without it.
 _AMOUNTS = re.compile(r"(max|total)?(points?|pts|marks?|score)(possible)?|max|weight|total|sum")
@@ -45,6 +45,8 @@ class QMatrix(NamedTuple):
 
 def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -> QMatrix:
     """Read and check a Q-matrix, with or without names."""
+    if isinstance(source, list) and all(map(_is_list_of_names, source)):
+        source = pd.DataFrame({"skills": source})
     if isinstance(source, Mapping):
         source = pd.Series(dict(source), name="skill").rename_axis("item").explode().reset_index()
     table = load(source, Expected("q_matrix", (*_ITEM, "skill", "skills")), encoding)
@@ -76,6 +78,11 @@ def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -
     labels = None if unnamed else tuple(frame.index)
     rows = list(map(items.index, frame.index) if items else range(len(frame)))
     return QMatrix(table, frame.to_numpy(np.int8), tuple(frame.columns), labels, row_numbers, rows)
+
+
+def _is_list_of_names(row: object) -> bool:
+    """Whether a row is like ["add", "carry"]."""
+    return isinstance(row, list) and all(isinstance(x, str) and np.isnan(_entry(x)) for x in row)
 
 
 def _entry(cell: str) -> float:
@@ -140,6 +147,9 @@ def _from_lists(table: Table, columns: list[Column], items: list[str]) -> pd.Dat
         found = [name.strip(" []'\"") for name in re.split(separators, cells)]
         own = [skills.setdefault(fold(name), name) for name in found if fold(name) not in ABSENT]
         needs.setdefault(items[row] if items else f"number {row + 1}", set()).update(own)
+    for name in skills:
+        if len(parts := set(re.split(r"\s+and\s+|[\s/&]+", name))) > 1 and parts <= skills.keys():
+            raise table.error(f"{name!r} may be several skills. Separate skills by semicolons.")
     check_size(len(needs), "items", table.source)
     check_size(len(skills), "skills", table.source)
     names = sorted(skills.values(), key=number) if all(map(is_number, skills)) else skills.values()

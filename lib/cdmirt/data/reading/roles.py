@@ -81,24 +81,26 @@ class Layout:
         """Leave out the keys, maxima and totals among the first and last six rows."""
         table = self.table
         ids = [self.roles["person"]] if "person" in self.roles else called(_IDS, table.columns)
-        everyone = range(len(table.rows))
+        everyone, items = range(len(table.rows)), set(map(word, self.q.names))
         edges = [*everyone[:6], *everyone[-6:]]
         dropped = np.zeros(len(table.rows), bool)
         for column, row in ((column, row) for column in [table.columns[0], *ids] for row in edges):
             label = word(column[row])
             is_key = _KEY_ROW.fullmatch(label)
-            if not (is_key or _SUMMARY_ROW.fullmatch(label)) or label in map(word, self.q.names):
+            known = (is_key or _SUMMARY_ROW.fullmatch(label)) and label not in items
+            wordy = {column[i] for i in edges if not re.search(r"\d", column[i])}
+            alone = label and wordy == {column[row]} and len(column.levels) > 2
+            if not (known or (alone and column in ids)):
                 continue
             same = column.codes == column.codes[row]
             scores = {number(c[row]) for c in table.columns if is_binary(c[row])}
-            among_names = not any(re.search(r"\d", column[i]) for i in edges)
-            is_name = among_names and label in ("max", "min", "sum", "mean")
+            is_name = not known or (len(wordy) > 1 and label in ("max", "min", "sum", "mean"))
             is_covariate = column not in ids and same.sum() > 1
-            if is_covariate or (is_name and (0 in scores or self.scoring.unscored)):
+            if is_covariate or (is_name and (scores != {1} or self.scoring.unscored)):
                 continue
-            if scores and not self.scoring.unscored and (is_name or (is_key and 0 in scores)):
+            if is_name or (is_key and 0 in scores and not self.scoring.unscored):
                 problem = f"{column[row]!r} may be a person, a row of maxima, or a `key` to apply."
-                raise table.error(f"{problem} Lengthen the name, or remove the row.", row)
+                raise table.error(f"{problem} Add a number to the name, or remove the row.", row)
             dropped |= same
         if found := [f"{table.rows[i]} ({table.columns[0][i]})" for i in dropped.nonzero()[0]]:
             table.notes.append(f"Rows of {table.source} left out, as no persons: {listing(found)}.")
@@ -151,7 +153,7 @@ class Layout:
     def _refuse_counts(self) -> None:
         """Refuse to read a table of patterns and their frequencies as one of persons."""
         has_ids, rows = "person" in self.roles, len(self.table.rows)
-        suspects = called(_COUNTS[:3] if has_ids else _COUNTS, self.free)
+        suspects = called(_COUNTS, self.free)
         items = [column for block in self.blocks.values() for column in block]
         # So many persons would share a pattern: even coin flips give over three equal pairs.
         crowded = "item" not in self.roles and rows <= 2 ** len(items) < rows * (rows - 1) / 6
@@ -159,7 +161,8 @@ class Layout:
             whole = [column for column in self.free if all(map(str.isdecimal, column.levels))]
             suspects += [c for c in whole if not count_up(int(c[0]), c.levels)]
         for column in suspects:
-            if any(number(level) > 1 for level in column.levels):
+            most = len(self.q.q) if has_ids and word(column.name) in _COUNTS[3:] else 1  # a total
+            if any(number(level) > most for level in column.levels):
                 problem = f"{column} may say how many persons each row stands for."
                 raise self.table.error(f"{problem} Give `count={column.name!r}`, or remove it.")
 
@@ -205,6 +208,10 @@ class Layout:
         waves = [c for c in called(_WAVES, repeating) if len(c.levels) <= min(12, rows / 2)]
         hidden = person is None and bool(waves or "item" in self.roles)
         hidden |= person is None and "time" in self.roles and len(self.roles["time"].levels) > 1
+        for column in repeating if person is None else ():  # many labels, each in a few rows
+            many = len(column.levels) > max(rows / 4, 12)
+            labels = not is_number(column[0]) or np.ptp(_sizes(column)) == 0
+            hidden |= many and labels and not _DATE_OR_MEASURE.fullmatch(column[0])
         for who, when in permutations(repeating, 2) if rows > 8 or not self.table.named else ():
             crossed = rows <= len(who.levels) * len(when.levels) <= 2 * rows
             telling = word(when.name) in _TIMES or person is None or word(person.name) not in _IDS
