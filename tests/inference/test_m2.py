@@ -24,7 +24,7 @@ def nodes(x, odds=0.3):
 
 
 def m2(y, nodes, x, identified):
-    return of_groups([Group(y, nodes)], x, identified)
+    return of_groups([Group(y, nodes)], x, identified, y.shape[1])
 
 
 def chances(x):
@@ -64,24 +64,13 @@ def test_complete_data_give_the_textbook_statistic_and_its_indices():
     assert test.srmsr == pytest.approx(np.sqrt(np.mean(gaps[np.triu_indices(ITEMS, 1)] ** 2)))
 
 
-@settings(max_examples=15, derandomize=True, deadline=None)
-@given(st.integers(0, 1000), st.floats(0, 0.6), st.booleans())
-def test_missing_responses_follow_the_definition(seed, share, apart):
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.integers(0, 1000), st.floats(0.1, 0.6))
+def test_the_order_of_the_persons_does_not_matter(seed, share):
     rng = np.random.default_rng(seed)
-    y = sample(rng)
-    y[rng.random(y.shape) < share] = -1
-    if apart:
-        y[::2, 0] = y[1::2, 1] = -1
-    test = m2(y, nodes, X, len(X))
-    assert test.df == 9 - apart
-    assert test.statistic == pytest.approx(by_definition(y, chances(X) @ PATTERNS)[0], rel=1e-4)
-
-
-def test_the_size_is_nominal_with_half_of_the_responses_missing():
-    rng = np.random.default_rng(1)
-    samples = [np.where(rng.random((500, ITEMS)) < 0.5, -1, sample(rng)) for _ in range(400)]
-    pvalues = [m2(y, nodes, X, len(X)).pvalue for y in samples]
-    assert stats.kstest(pvalues, "uniform").pvalue > 0.01
+    y = np.where(rng.random((500, ITEMS)) < share, -1, sample(rng))
+    first, second = (m2(rows, nodes, X, len(X)) for rows in (y, rng.permutation(y)))
+    assert (first.statistic, first.df) == pytest.approx((second.statistic, 9), rel=1e-4, abs=1e-4)
 
 
 def test_groups_that_share_no_item_add_up():
@@ -112,5 +101,3 @@ def test_an_identified_parameter_that_the_margins_miss_costs_an_average_residual
 def test_what_cannot_be_tested_is_explained():
     with pytest.raises(Untestable, match="no degrees of freedom left"):
         m2(np.ones((9, 6), int), nodes, X, 21)
-    with pytest.raises(Untestable, match="the limit is 12,000"):
-        m2(np.ones((9, 200), int), nodes, X, 6)

@@ -143,3 +143,43 @@ def test_each_group_is_held_to_its_own_distribution(model):
     assert fit.m2().df == 2 * 78 - fit.n_identified
     assert fit.m2().pvalue > 0.01
     assert min(fit.item_fit()["p_adjusted"].min(), fit.pair_fit()["p_adjusted"].min()) > 0.01
+
+
+@both_families
+def test_routing_is_no_misfit_and_hides_none(truth):
+    data = truth.simulate(6000).data
+    strong = data.y[:, :, :4].sum(axis=2, keepdims=True) > 2
+    skipped = np.arange(len(Q)) // 4 == 1 + strong
+    y = np.where(skipped, -1, data.y).astype(np.int8)
+    fit = truth.fit(replace(data, y=y))
+    assert fit.m2().pvalue > 0.01
+    assert fit.m2().srmsr < 0.025
+    assert min(fit.item_fit()["p_adjusted"].min(), fit.pair_fit()["p_adjusted"].min()) > 0.01
+    y[:1500, 0, 5] = y[:1500, 0, 4]
+    fit = truth.fit(replace(data, y=y))
+    assert fit.m2().pvalue < 1e-3
+    assert fit.pair_fit().nlargest(1, "z").iloc[0, :2].tolist() == ["item5", "item6"]
+
+
+@pytest.mark.parametrize("model", [cm.DINA(), cm.GDINA(), cm.GDINA(monotone=False), cm.M2PL()])
+def test_a_wrongly_keyed_item_heads_the_list(model):
+    data = TRUTHS[model.family != "binary"].simulate(600).data
+    y = data.y.copy()
+    y[:, 0, 3] = 1 - y[:, 0, 3]
+    table = model.fit(replace(data, y=y)).item_fit()
+    assert table["pvalue"].idxmin() == table["rmsd"].idxmax() == "item4"
+    assert table.loc["item4", "p_adjusted"] < 1e-4
+
+
+def test_m2_is_centred_in_a_small_class():
+    truth = cm.DINA(starts=1).with_parameters(np.tile(Q, (3, 1)), guess=0.2, slip=0.2)
+    tests = [truth.fit(truth.simulate(30, seed).data).m2() for seed in range(60)]
+    z = [(test.statistic - test.df) / np.sqrt(2 * test.df) for test in tests]
+    assert (np.mean(z), np.std(z)) == pytest.approx((0, 1), abs=0.35)
+
+
+def test_a_long_test_is_tested_on_some_of_its_pairs(monkeypatch):
+    monkeypatch.setattr("cdmirt.inference.m2.MOST_MARGINS", 60)
+    fit = TRUTHS[0].fit(TRUTHS[0].simulate(1000).data)
+    assert fit.m2().df == 60 - fit.n_identified
+    assert fit.m2().pvalue > 0.01

@@ -1,8 +1,12 @@
 """Item fit: do persons at each level of the rest of the test do as well as the model says?
 
 Like Orlando and Thissen's S-X2, this compares observed with expected right answers in groups of
-scores. The expectation is each person's chance of a right answer given all their other responses.
-Its residual has mean zero whichever responses are missing, so any design will do.
+scores. The expectation is each person's chance of a right answer given their other responses at
+that time. Under routing, which other items were given betrays the answer. So the other items are
+first completed by a draw from the posterior, after which they are a sample of the whole test.
+
+Right answers must not get rarer as skill rises. A model can follow such an item with a negative
+slope, but it is wrongly keyed all the same, and is held to a flat curve.
 """
 
 from typing import Any
@@ -12,67 +16,126 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from cdmirt.inference.mixture import Floats, Group, Nodes, inside, posteriors, slopes, span
+from cdmirt.inference.mixture import (
+    Floats,
+    Group,
+    inside,
+    linked,
+    own_slopes,
+    posteriors,
+    slopes,
+    span,
+)
 
 BINS = 101  # of the share right among the other items, which are then merged into groups
 GROUPS = 10  # at most
 GROUP_VARIANCE = 5  # at least, on average, for a group's residual to be near normal
 
 
-def item_fit(groups: list[Group], estimates: Floats, items: int) -> pd.DataFrame:
-    """A row for each item. Times and groups are pooled."""
-    parts = [_totals(y.reshape(len(y), -1, items), nodes, estimates) for y, nodes in groups]
-    totals, derivatives = (sum(part[k] for part in parts) for k in range(2))
-    tests = [_test(totals[:, j], derivatives[parts[0][2] == j]) for j in range(items)]
+def item_fit(
+    groups: list[Group], estimates: Floats, held: NDArray[np.bool_], q: NDArray[Any]
+) -> pd.DataFrame:
+    """A row for each item. Times and groups are pooled. Parameters `held` at a bound are known."""
+    items = len(q)
+    totals = np.zeros((4, items, BINS))  # responses, right, expected, variance
+    derivatives, covariance = np.zeros((len(estimates), BINS)), np.zeros((items, items))
+    owner = np.full(len(estimates), -1)
+    for y, nodes in groups:
+        success, weights = nodes(estimates)
+        chance = inside(success).reshape(len(weights), -1, items)
+        own = own_slopes(slopes(nodes, estimates), items)
+        free = [k for k in own if not held[k]]
+        owner[free] = [own[k][0][0] % items for k in free]
+        for time in range(chance.shape[1]):
+            terms = np.zeros((len(weights), len(free)))
+            for column, (moved, slope) in enumerate(own[k] for k in free):
+                terms[:, column] = slope @ (moved // items == time)
+            answers = y[:, time * items : (time + 1) * items]
+            mass, p, terms = _distinct(weights, chance[:, time], terms)
+            sums, changes = _totals(
+                answers[(answers >= 0).any(axis=1)], p, mass, terms, owner[free]
+            )
+            totals += sums
+            derivatives[free] += changes
+            covariance += (p - mass @ p).T * (len(y) * mass) @ (p - mass @ p)
+    # An item falls if it goes against most of those that share a skill with it.
+    spread = np.sqrt(covariance.diagonal()) + 1e-4
+    votes = (q @ q.T.astype(float) > 0) * covariance / np.outer(spread, spread)
+    falls = votes @ totals[0].any(axis=1) < -0.01
+    tests = [_test(totals[:, j], derivatives[owner == j], falls[j]) for j in range(items)]
     return pd.DataFrame(tests, columns=["n", "statistic", "df", "pvalue", "rmsd"])
 
 
-def _totals(y: NDArray[Any], nodes: Nodes, estimates: Floats) -> tuple[Any, Any, Any]:
-    persons, times, items = y.shape
-    success, weights = nodes(estimates)
-    chance = inside(success).reshape(-1, times, items)
-    owners, columns = [], [np.ones_like(chance)]
-    for moved, slope, _ in slopes(nodes, estimates):
-        if len(set(moved % items)) == 1:  # an item's own parameter, which costs it one df
-            owners.append(moved[0] % items)
-            columns.append(np.zeros((len(weights), times, 1)))
-            columns[-1][:, moved // items, 0] = slope
-    owner, terms = np.array(owners, int), np.concatenate(columns, axis=2)
+def _distinct(weights: Floats, chance: Floats, terms: Floats) -> tuple[Floats, Floats, Floats]:
+    """Merge the nodes that are alike at this time, as paths through one state are."""
+    rows = np.c_[chance, terms]
+    key = (rows * np.cos(np.arange(rows.shape[1]))).sum(axis=1)
+    _, first, merged = np.unique(key, return_index=True, return_inverse=True)
+    return np.bincount(merged, weights).astype(float), chance[first], terms[first]
+
+
+def _totals(
+    y: NDArray[Any], chance: Floats, weights: Floats, slopes: Floats, owner: NDArray[Any]
+) -> tuple[Floats, Floats]:
+    """By bin, the items' four totals, and the derivatives of the expected in each parameter."""
+    items = y.shape[1]
+    terms, of_term = np.c_[np.ones_like(chance), slopes], np.r_[np.arange(items), owner]
     # Dividing a posterior by the chance of the given answer takes that answer out of it.
-    of_term = np.r_[np.arange(items), owner]
-    if_right = (terms / chance[..., of_term]).reshape(len(weights), -1)
-    if_wrong = (terms / (1 - chance[..., of_term])).reshape(len(weights), -1)
-    totals = np.zeros((4, items, BINS))  # responses, right, expected, variance
-    derivatives = np.zeros((len(owner), BINS))
-    for rows, posterior in posteriors(y.reshape(persons, -1), success, weights):
-        seen, right = y[rows] >= 0, y[rows] == 1
-        both = [(posterior @ t).reshape(len(seen), times, -1) for t in (if_right, if_wrong)]
-        sums = np.where(right[..., of_term], *both)
-        given = 1 / sums[..., :items]
+    if_right, if_wrong = terms / chance[:, of_term], terms / (1 - chance[:, of_term])
+    totals, derivatives = np.zeros((4, items, BINS)), np.zeros((len(owner), BINS))
+    y, full = _completed(y, chance, weights)
+    for rows, posterior in posteriors(full, chance, weights):
+        seen, right = y[rows] >= 0, full[rows] == 1
+        sums = np.where(right[:, of_term], posterior @ if_right, posterior @ if_wrong)
+        given = 1 / sums[:, :items]
         expected = np.where(right, given, 1 - given)
-        others = (seen.sum(axis=2, keepdims=True) - 1).clip(1)
-        bins = ((right.sum(axis=2, keepdims=True) - right) * (BINS - 1) // others).clip(0, BINS - 1)
+        others = ((full[rows] >= 0).sum(axis=1, keepdims=True) - 1).clip(1)
+        bins = ((right.sum(axis=1, keepdims=True) - right) * (BINS - 1) // others).clip(0, BINS - 1)
         parts = (seen, right, expected, expected * (1 - expected))
         totals += [_by_bin(seen * part, bins) for part in parts]
-        derivatives += _by_bin(sums[..., items:] * (seen * given)[..., owner], bins[..., owner])
-    return totals, derivatives, owner
+        derivatives += _by_bin(sums[:, items:] * (seen * given)[:, owner], bins[:, owner])
+    return totals, derivatives
+
+
+def _completed(
+    y: NDArray[Any], chance: Floats, weights: Floats
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The responses, and the same with the gaps in each linked part drawn from the posterior."""
+    if (y >= 0).all():
+        return y, y
+    y = y[np.lexsort(y.T)]  # so that the order of the persons does not matter
+    full, rng = y.copy(), np.random.default_rng(0)
+    for persons, items in linked(y):
+        given = y[persons][:, items]
+        for rows, posterior in posteriors(given, chance[:, items], weights):
+            node = (posterior.cumsum(axis=1)[:, :-1] < rng.random((len(posterior), 1))).sum(axis=1)
+            drawn = rng.random(given[rows].shape) < chance[node[:, None], items]
+            full[persons[rows, None], items] = np.where(given[rows] < 0, drawn, given[rows])
+    return y, full
 
 
 def _by_bin(values: Floats, bins: NDArray[Any]) -> NDArray[Any]:
-    """Sum (persons, times, columns) into (columns, bins)."""
-    columns = values.shape[2]
+    """Sum (persons, columns) into (columns, bins)."""
+    columns = values.shape[1]
     places = bins + BINS * np.arange(columns)
     return np.bincount(places.ravel(), values.ravel(), columns * BINS).reshape(columns, BINS)
 
 
-def _test(totals: Floats, derivatives: Floats) -> tuple[int, float, int, float, float]:
-    n, variance = int(totals[0].sum()), totals[3]
+def _test(totals: Floats, derivatives: Floats, falls: bool) -> tuple[int, float, int, float, float]:
+    size, right, expected, variance = totals
+    n = int(size.sum())
+    share = right.sum() / max(n, 1)
+    if falls:
+        expected, variance = size * share, size * share * (1 - share)
     if variance.sum() < GROUP_VARIANCE:
         return n, np.nan, 0, np.nan, np.nan
     wanted = min(GROUPS, variance.sum() // GROUP_VARIANCE)
+    if falls or (right - size * share) @ np.arange(BINS) < 0:
+        # No rising curve can follow these answers, so only its level is free to.
+        derivatives, wanted = variance[None], max(wanted, 2)
     group = ((variance.cumsum() - variance / 2) * wanted // variance.sum()).clip(0, wanted - 1)
     merge = group[:, None] == np.unique(group[variance > 0])
-    size, right, expected, variance = totals @ merge
+    size, right, expected, variance = np.array([size, right, expected, variance]) @ merge
     rmsd = float(np.sqrt(((right - expected) ** 2 / size).sum() / n))
     residuals = (right - expected) / np.sqrt(variance)
     basis = span((derivatives @ merge / np.sqrt(variance)).T, len(size))

@@ -4,10 +4,14 @@ With residual moments e, their covariance V and their Jacobian D in the paramete
 
     M2 = e' (V^-1 - V^-1 D (D' V^-1 D)^-1 D' V^-1) e,
 
-the squared length of the whitened residuals once the whitened Jacobian is regressed out. Each
-moment is a mean over the persons who answered its cells, so the covariance of moments a and b is
-one person's, times n_ab / (n_a n_b). Responses are centred first. That changes nothing when the
-data are complete, and otherwise keeps the noise of the means out of the products.
+the squared length of the whitened residuals once the whitened Jacobian is regressed out. It is
+chi-square where the data are complete and the persons are many. Elsewhere:
+
+- A person's residual is E[moment | their responses] - E[moment]. Being a score, it has mean zero
+  under any routing on earlier answers.
+- M2 is a sum of products K of two persons' residuals. A person's product with themselves says
+  nothing about the mean, and makes sparse tables noisy, so it is dropped. The rest have mean zero,
+  and their sum has the variance 2 sum(K^2) whatever V is. It is shifted and scaled to a chi-square.
 
 A cell that is always 1 comes first, so that a mean is a product too.
 """
@@ -16,18 +20,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 from numpy.typing import NDArray
 from scipy.linalg import blas, cholesky, solve_triangular
 from scipy.special import chdtrc, chndtr, chndtrinc
 
-from cdmirt.inference.margins import Margins
-from cdmirt.inference.mixture import Floats, Group, Nodes, inside, slopes, span
+from cdmirt.inference.margins import Margins, srmsr
+from cdmirt.inference.mixture import (
+    Cells,
+    Floats,
+    Group,
+    inside,
+    linked,
+    own_slopes,
+    posteriors,
+    slopes,
+    span,
+)
 from cdmirt.kernels.threads import chunks
 
-MAX_MOMENTS = 12_000  # in one block of the covariance: 154 items that are all given together
-
-Cells = NDArray[np.intp]
+MOST_MARGINS = 5050  # those of 100 items, whose covariance takes seconds to factor
+PERSONS_PER_CELL = 15  # with fewer, the mean of the textbook M2 is over 0.1 SD too high
+BATCH = 1500  # persons whose products are held at once
 
 
 class Untestable(ValueError):
@@ -53,77 +66,197 @@ class M2:
         )
 
 
-def m2(groups: list[Group], estimates: Floats, identified: int) -> M2:
+class _Part:
+    """The margins of persons who share a group and are linked by their cells."""
+
+    def __init__(
+        self,
+        y: NDArray[Any],
+        cells: Cells,
+        mixture: tuple[Floats, Floats],
+        derivatives: list[tuple[Cells, Floats, Floats]],
+        most: int,
+    ) -> None:
+        self.y, self.cells, self.observed = y, cells, Margins.observed(y)
+        self.complete = bool((y >= 0).all())
+        self.success, self.weights = inside(mixture[0][:, cells]), mixture[1]
+        self.derivatives = []
+        for moved, slope, mass in derivatives:
+            own = np.isin(moved, cells)
+            self.derivatives.append((np.searchsorted(cells, moved[own]), slope[:, own], mass))
+        self.i, self.j = i, j = _chosen(self.observed.seen, most)
+        self.centre = self.weights @ self.success
+        self.means = means = _after_one(self.success - self.centre)
+        self.expected = (means.T * self.weights @ means)[i, j]
+        variances = np.pad(self.success * (1 - self.success), ((0, 0), (1, 0)))
+        covariance = _covariance(means, variances, self.weights, i, j)
+        covariance[np.diag_indices(len(i))] *= 1 + 1e-10
+        covariance *= len(y)
+        self.factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+
+    def whitened(self, columns: Floats) -> Floats:
+        return solve_triangular(self.factor, columns, lower=True, check_finite=False)
+
+    def jacobian(self) -> Floats:
+        columns = [_slope(self.means, self.weights, *d)[self.i, self.j] for d in self.derivatives]
+        return self.whitened(len(self.y) * np.column_stack(columns))
+
+    def total(self) -> Floats:
+        """The sum of the persons' residuals, if the data are complete."""
+        raw = np.pad(self.observed.both, (1, 0))
+        raw[0] = raw[:, 0] = np.r_[len(self.y), self.observed.both.diagonal()]
+        shift = np.r_[0, self.centre]
+        raw -= np.outer(shift, raw[0])
+        raw -= np.outer(raw[:, 0], shift)
+        return self.whitened(raw[self.i, self.j] - len(self.y) * self.expected)
+
+    def by_person(self, y: NDArray[Any]) -> tuple[Floats, Floats]:
+        """Residuals (persons, margins), and the scores of the parameters if cells are missing."""
+        i, j = self.i, self.j
+        x = _after_one(y - self.centre)
+        if self.complete:
+            scores = np.zeros((len(y), len(self.derivatives)))
+            return self.whitened((x[:, i] * x[:, j] - self.expected).T).T, scores
+        posterior = np.concatenate([p for _, p in posteriors(y, self.success, self.weights)])
+        missing = np.pad(y < 0, ((0, 0), (1, 0)))
+        x = np.where(missing, posterior @ self.means, x)
+        products = x[:, i] * x[:, j]
+        neither = missing[:, i] & missing[:, j]
+        rows, needed = np.flatnonzero(neither.any(axis=1)), np.flatnonzero(neither.any(axis=0))
+        for some in chunks(len(needed), 512):
+            own = needed[some]
+            at = np.ix_(rows, own)
+            guessed = posterior[rows] @ (self.means[:, i[own]] * self.means[:, j[own]])
+            products[at] = np.where(neither[at], guessed, products[at])
+        return self.whitened((products - self.expected).T).T, self._scores(y, posterior)
+
+    def _scores(self, y: NDArray[Any], posterior: Floats) -> Floats:
+        """(persons, parameters) the gradients of the log-likelihoods, by Fisher's identity."""
+        masses = np.column_stack([mass for *_, mass in self.derivatives])
+        scores = posterior @ (masses / self.weights.clip(1e-300)[:, None])
+        cells = np.concatenate([moved for moved, *_ in self.derivatives])
+        slope = np.column_stack([slope for _, slope, _ in self.derivatives])
+        owner = np.arange(scores.shape[1]).repeat([len(moved) for moved, *_ in self.derivatives])
+        if_right = posterior @ (slope / self.success[:, cells]) * (y[:, cells] == 1)
+        if_wrong = posterior @ (slope / (1 - self.success[:, cells])) * (y[:, cells] == 0)
+        np.add.at(scores.T, owner, (if_right - if_wrong).T)
+        return scores
+
+    def overfit(self, answers: Floats) -> float:
+        """What estimating the items, each from so many `answers`, adds to the persons' products.
+
+        Fitting an item makes two persons' residuals covary by minus their entry in its hat
+        matrix H. So a pair of items gains the sum of H[j] * H[k] off the diagonal, which is
+        Bartlett's correction in factor analysis.
+        """
+        root = np.sqrt(self.weights[:, None] / (self.success * (1 - self.success)))
+        columns: list[list[Floats]] = [[] for _ in self.cells]
+        in_test = [(self.cells[moved], slope, mass) for moved, slope, mass in self.derivatives]
+        for moved, slope in own_slopes(in_test, len(answers)).values():
+            for cell, column in zip(np.searchsorted(self.cells, moved), slope.T, strict=True):
+                columns[cell].append(column * root[:, cell])
+        bases = [span(np.reshape(own, (-1, len(root))).T, len(own)) for own in columns]
+        sizes = np.array([basis.shape[1] for basis in bases])
+        owner, stacked = np.eye(len(sizes)).repeat(sizes, axis=0), np.column_stack(bases)
+        alike = owner.T @ (stacked.T @ stacked) ** 2 @ owner
+        n, each = self.observed.seen, answers[self.cells % len(answers)]
+        gain = n * (n * alike - np.outer(sizes, sizes)).clip(0) / np.outer(each, each)
+        return float(np.pad(gain, (1, 0))[self.i, self.j].sum() / len(self.y))
+
+
+def m2(groups: list[Group], estimates: Floats, identified: int, items: int) -> M2:
     """Test the groups' mixtures at `estimates`, which have `identified` parameters in all."""
-    parts = zip(*(_whitened(*group, estimates) for group in groups), strict=True)
-    columns, n, gaps = map(np.concatenate, parts)
-    if not all((y >= 0).any(axis=0).all() for y, _ in groups):
-        identified = min(identified, int(columns[:, 1:].any(axis=0).sum()))  # of the items left in
-    df = _degrees_of_freedom(len(n), identified)
-    residuals, basis = columns[:, 0], span(columns[:, 1:], identified)
-    length = ((residuals - basis @ (basis.T @ residuals)) ** 2).sum()
-    # Some identified parameters move no pair's margin (the ACDM has such). Each still costs a
-    # degree of freedom, and rather than drop an arbitrary residual for it, drop the average one.
-    statistic = float(length * df / (len(n) - basis.shape[1]))
+    designs = [list(linked(y)) for y, _ in groups]
+    most = int(MOST_MARGINS / np.sqrt(max(sum(map(len, designs)), 1)))  # which bounds the memory
+    parts, mixtures = [], [nodes(estimates) for _, nodes in groups]
+    answers = np.zeros(items)
+    for (y, nodes), design, mixture in zip(groups, designs, mixtures, strict=True):
+        derivatives = list(slopes(nodes, estimates))
+        parts += [_Part(y[rows][:, own], own, mixture, derivatives, most) for rows, own in design]
+        answers += (y >= 0).sum(axis=0).reshape(-1, items).sum(axis=0)
+    margins = sum(len(part.i) for part in parts)
+    _degrees_of_freedom(margins, 0)
+    jacobian = np.concatenate([part.jacobian() for part in parts])
+    if not answers.all():  # the parameters of items that are left out cost nothing
+        identified = min(identified, int(jacobian.any(axis=0).sum()))
+    df = _degrees_of_freedom(margins, identified)
+    basis = span(jacobian, identified)
+    free = margins - basis.shape[1]
+
+    if all(
+        p.complete and len(p.y) >= max(len(p.i), PERSONS_PER_CELL * len(p.cells)) for p in parts
+    ):
+        # Some identified parameters move no pair's margin (the ACDM has such). Each still costs a
+        # degree of freedom, and rather than drop an arbitrary residual, drop the average one.
+        statistic = _length(np.concatenate([part.total() for part in parts]), basis) * df / free
+        scale = 1.0
+    else:
+        products, squares = _between_persons(parts, basis)
+        products -= sum(part.overfit(answers) for part in parts) * free / margins
+        scale = np.sqrt(squares / df)
+        statistic = max(float(df + products / scale), 0.0)
+    persons = scale * sum(len(part.y) * len(part.i) for part in parts) / margins
 
     def rmsea(noncentrality: float) -> float:
-        return float(np.sqrt(max(noncentrality, 0) / (df * n.mean())))
+        return float(np.sqrt(max(noncentrality, 0) / (df * persons)))
 
     low, high = (
         rmsea(chndtrinc(statistic, df, p)) if chndtr(statistic, df, 0) > p else 0.0
         for p in (0.95, 0.05)
     )
-    srmsr = float(np.sqrt(np.nanmean(gaps**2)))
-    return M2(
-        statistic, df, float(chdtrc(df, statistic)), rmsea(statistic - df), (low, high), srmsr
-    )
+    pvalue = float(chdtrc(df, statistic))
+    gap = srmsr([(part.y, part.success, part.weights) for part in parts])
+    return M2(statistic, df, pvalue, rmsea(statistic - df), (low, high), gap)
 
 
-def _whitened(y: NDArray[Any], nodes: Nodes, estimates: Floats) -> tuple[Floats, Floats, Floats]:
-    """Whitened residuals beside their Jacobian, the margins' counts, and gaps in correlation."""
-    longest = int((y >= 0).sum(axis=1).max())
-    _check_size(longest * (longest + 1) // 2)
-    observed = Margins.observed(y)
-    answered = np.diag(observed.seen)
-    counts = np.block([[0, answered], [answered[:, None], observed.seen]])
-    i, j = np.nonzero(np.triu(counts, 1))
-    # Moments of groups of persons who share no cell are independent.
-    group = scipy.sparse.csgraph.connected_components(observed.seen > 0, directed=False)[1][j - 1]
-    _check_size(np.bincount(group).max(initial=0))
-
-    success, weights = nodes(estimates)
-    centre = weights @ success
-
-    means = np.c_[np.ones(len(weights)), inside(success) - centre]
-    expected = (means.T * weights @ means)[i, j]
-    jacobian = np.column_stack([_slope(means, weights, *s)[i, j] for s in slopes(nodes, estimates)])
-
-    shift = observed.right * centre
-    sums = np.pad(
-        observed.both - shift - shift.T + observed.seen * np.outer(centre, centre), (1, 0)
-    )
-    sums[0, 1:] = np.diag(observed.both) - answered * centre
-    n = counts[i, j]
-    columns = np.c_[sums[i, j] - n * expected, n[:, None] * jacobian]
-    variances = np.pad(inside(success) * (1 - inside(success)), ((0, 0), (1, 0)))
-    for label in np.unique(group):
-        own = np.flatnonzero(group == label)
-        covariance = _covariance(means, variances, weights, i[own], j[own])
-        covariance *= _overlap(y, i[own], j[own])
-        covariance[np.diag_indices(len(own))] *= 1 + 1e-10
-        factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
-        columns[own] = solve_triangular(factor, columns[own], lower=True, check_finite=False)
-
-    gaps = observed.correlations() - observed.expected(success, weights).correlations()
-    return columns, n, gaps
+def _between_persons(parts: list[_Part], basis: Floats) -> tuple[float, float]:
+    """The sums of the products of different persons' residuals, and of their squares."""
+    bases = np.split(basis, np.cumsum([len(part.i) for part in parts])[:-1])
+    totals = [np.zeros(len(part.i)) for part in parts]
+    persons = sum(len(part.y) for part in parts)
+    batches = -(-persons // BATCH)
+    products, squares, pairs = 0.0, 0.0, 0
+    for batch in range(batches):
+        own = [part.by_person(part.y[batch::batches]) for part in parts if len(part.y) > batch]
+        present = [k for k, part in enumerate(parts) if len(part.y) > batch]
+        along = np.concatenate([r @ bases[k] for k, (r, _) in zip(present, own, strict=True)])
+        gram, start = -(along @ along.T), 0
+        for k, (residuals, _) in zip(present, own, strict=True):
+            rows = slice(start, start := start + len(residuals))
+            gram[rows, rows] += residuals @ residuals.T
+            totals[k] += residuals.sum(axis=0)
+        products -= gram.trace()
+        np.fill_diagonal(gram, 0)
+        squares += np.vdot(gram, gram)
+        pairs += len(gram) * (len(gram) - 1)
+        # The Jacobian is that of complete data. What else estimation removed is added back.
+        scores = span(np.concatenate([scores for _, scores in own]), len(gram))
+        products += np.vdot(scores, gram @ scores)
+    if not squares:
+        raise Untestable("M2 needs more persons who answered the same items.")
+    products += _length(np.concatenate(totals), basis)
+    return products, squares * persons * (persons - 1) / pairs
 
 
-def _check_size(moments: int) -> None:
-    if moments > MAX_MOMENTS:
-        raise Untestable(
-            f"M2 would join {moments:,} margins of items and item pairs; the limit is "
-            f"{MAX_MOMENTS:,}, about 150 items. `item_fit` and `pair_fit` take more."
-        )
+def _length(residuals: Floats, basis: Floats) -> float:
+    """The squared length of what the basis leaves."""
+    return float(((residuals - basis @ (basis.T @ residuals)) ** 2).sum())
+
+
+def _after_one(columns: Floats) -> Floats:
+    return np.c_[np.ones(len(columns)), columns]
+
+
+def _chosen(seen: Floats, most: int) -> tuple[Cells, Cells]:
+    """The margins that someone answered: all means, and pairs up to about `most` in all.
+
+    Neighbours come first, since they are the likeliest to depend on each other. The other
+    distances follow in the order of the golden ratio, which spreads them evenly.
+    """
+    i, j = np.nonzero(np.triu(np.pad(seen, (1, 0), constant_values=1), 1))
+    order = np.where((i == 0) | (j - i <= 3), -1, (j - i) * (np.sqrt(5) - 1) / 2 % 1)
+    kept = np.sort(np.argsort(order, kind="stable")[: max(most, (order < 0).sum())])
+    return i[kept], j[kept]
 
 
 def _degrees_of_freedom(moments: int, identified: int) -> int:
@@ -157,21 +290,3 @@ def _covariance(means: Floats, variances: Floats, weights: Floats, i: Cells, j: 
         total[np.ix_(sharing, sharing)] += partners.T * (weights * variances[:, cell]) @ partners
     total[np.diag_indices(len(i))] += (variances.T * weights @ variances)[i, j]
     return total
-
-
-def _overlap(y: NDArray[Any], i: Cells, j: Cells) -> NDArray[Any]:
-    """How many persons answered the cells of both moments. Only the lower triangle is complete."""
-    cells = np.unique(j)
-    seen = y[:, cells - 1] >= 0
-    complete = seen.all(axis=1)
-    seen = seen[seen.any(axis=1) & ~complete]
-    if not len(seen):
-        return complete.sum()
-    packed, counts = np.unique(np.packbits(seen, axis=1), axis=0, return_counts=True)
-    first, second = np.searchsorted(cells, np.where(i > 0, i, j)), np.searchsorted(cells, j)
-    total = np.full((len(i), len(i)), complete.sum(), np.float32, order="F")
-    for rows in chunks(len(packed), 512):
-        bits = np.unpackbits(packed[rows], axis=1)
-        both = (bits[:, first] & bits[:, second]) * np.sqrt(counts[rows, None], dtype="f")
-        total = blas.ssyrk(1.0, both.T, 1.0, total, lower=True, overwrite_c=True)
-    return total.round(out=total)

@@ -1,4 +1,8 @@
-"""The two-by-two tables of pairs of cells, observed and expected, and the fit of each pair."""
+"""The two-by-two tables of pairs of cells, observed and expected, and the fit of each pair.
+
+Under routing, those who answered a pair are a select few, and their table is not the model's. So
+the table is completed with what the model expects of the others, given their own responses.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from cdmirt.inference.mixture import Floats, Group, inside
+from cdmirt.inference.mixture import Cells, Floats, Group, inside, linked, posteriors
 from cdmirt.kernels.threads import chunks
 
 
@@ -26,48 +30,106 @@ class Margins(NamedTuple):
             counts += (seen.T @ seen, right.T @ seen, right.T @ right)
         return cls(*counts)
 
-    def expected(self, success: Floats, weights: Floats) -> "Margins":
-        """The counts that a mixture predicts for the same persons."""
-        success = inside(success)
-        right, both = (weights @ success)[:, None], success.T * weights @ success
-        return Margins(self.seen, self.seen * right, self.seen * both)
-
-    def pairs(self) -> tuple[NDArray[np.intp], ...]:
-        """The first and second cells of the pairs that someone answered."""
-        return np.nonzero(np.triu(self.seen, 1))
-
-    def tables(self) -> Floats:
+    def tables(self, i: Cells, j: Cells) -> Floats:
         """(4, pairs): both right, only the first, only the second, neither."""
-        i, j = self.pairs()
         both, first, second = self.both[i, j], self.right[i, j], self.right[j, i]
         neither = self.seen[i, j] - first - second + both
         return np.array([both, first - both, second - both, neither]).clip(0)
 
-    def correlations(self) -> Floats:
+    def correlations(self, i: Cells, j: Cells) -> Floats:
         """(pairs,), NaN where a cell does not vary."""
-        a, b, c, d = self.tables()
+        a, b, c, d = self.tables(i, j)
         spread = np.sqrt((a + b) * (c + d) * (a + c) * (b + d))
         return (a * d - b * c) / np.where(spread > 0, spread, np.nan)
 
 
-def pair_fit(groups: list[Group], estimates: Floats) -> pd.DataFrame:
+class _Comparison(NamedTuple):
+    """Each of its fields is (cells, cells), or three such for `Margins`, and adds over parts."""
+
+    observed: Floats
+    completed: Floats
+    expected: Floats
+    informed: Floats  # persons, each counted by how much their responses say about the pair
+
+
+def _compare(y: NDArray[Any], success: Floats, weights: Floats) -> _Comparison:
+    success, observed = inside(success), np.array(Margins.observed(y))
+    everyone, centre = np.full(observed[0].shape, float(len(y))), weights @ success
+    expected = everyone * [
+        everyone > 0,
+        centre[:, None] * (everyone > 0),
+        success.T * weights @ success,
+    ]
+    if (y >= 0).all():
+        return _Comparison(observed, observed, expected, everyone)
+    right = np.zeros(y.shape[1])
+    both, products, known, possible = np.zeros((4, *everyone.shape))
+    y = y[np.lexsort(np.packbits(y < 0, axis=1).T)]  # so that a design's persons are together
+    for rows, posterior in posteriors(y, success, weights):
+        missing = y[rows] < 0
+        filled = np.where(missing, posterior @ success, y[rows])
+        guessed = filled * missing
+        right += filled.sum(axis=0)
+        both += filled.T @ filled - guessed.T @ guessed
+        starts = np.flatnonzero(np.r_[True, (missing[1:] != missing[:-1]).any(axis=1)])
+        for gaps, mass in zip(missing[starts], np.add.reduceat(posterior, starts), strict=True):
+            both[np.ix_(gaps, gaps)] += success[:, gaps].T * mass @ success[:, gaps]
+        x = filled - centre
+        squares = x**2 + filled * (1 - filled)
+        products += x.T @ x
+        known += (x**2).T @ x**2
+        possible += squares.T @ squares
+    # The share of the variance of a pair's product that the responses determine.
+    mean = products**2 / len(y)
+    share = (known - mean).clip(1e-12) / (possible - mean).clip(1e-12)
+    completed = np.array([everyone, right[:, None] * (everyone > 0), both])
+    return _Comparison(observed, completed, expected, everyone * share)
+
+
+def _pairs(comparison: _Comparison) -> dict[str, NDArray[Any]]:
+    """The columns of `pair_fit`, but for the p-value, and the persons who inform each pair."""
+    observed, completed, expected = (Margins(*counts) for counts in comparison[:3])
+    i, j = np.nonzero(np.triu(observed.seen, 1))
+    informed = comparison.informed[i, j]
+    share = informed / completed.seen[i, j]
+    found, predicted = completed.tables(i, j) + 0.5, expected.tables(i, j) + 0.5
+    # Between the two tables, where the z value agrees with the likelihood ratio's to second order.
+    variance = (found ** (-2 / 3) * predicted ** (-1 / 3)).sum(axis=0)
+    gap = (completed.correlations(i, j) - expected.correlations(i, j)) / share
+    correlation = observed.correlations(i, j)
+    return {
+        "first": i,
+        "second": j,
+        "n": observed.seen[i, j].astype(int),
+        "observed": correlation,
+        "expected": np.where(
+            np.isnan(correlation), expected.correlations(i, j), (correlation - gap).clip(-1, 1)
+        ),
+        "z": np.array([1, -1, -1, 1]) @ np.log(found / predicted) / np.sqrt(variance * share),
+        "gap": gap,
+        "informed": informed,
+    }
+
+
+def srmsr(parts: list[tuple[NDArray[Any], Floats, Floats]]) -> float:
+    """The root mean square gap in correlation, of responses from their success and weights."""
+    pairs = [_pairs(_compare(*part)) for part in parts]
+    gap, informed = (np.concatenate([own[key] for own in pairs]) for key in ("gap", "informed"))
+    varies = ~np.isnan(gap)
+    if not varies.any():
+        return np.nan
+    return float(np.sqrt(np.average(gap[varies] ** 2, weights=informed[varies])))
+
+
+def pair_fit(groups: list[Group], estimates: Floats, cells: int) -> pd.DataFrame:
     """Each pair's residual log odds ratio over its standard error (Chen et al., 2013)."""
-    counts = 0
+    observed, completed, expected = np.zeros((3, 3, cells, cells))
+    totals = _Comparison(observed, completed, expected, np.zeros((cells, cells)))
     for y, nodes in groups:
-        own = Margins.observed(y)
-        counts += np.array([own, own.expected(*nodes(estimates))])
-    observed, expected = (Margins(*own) for own in np.asarray(counts))
-    first, second = observed.pairs()
-    found, predicted = observed.tables() + 0.5, expected.tables() + 0.5
-    z = np.array([1, -1, -1, 1]) @ np.log(found / predicted) / np.sqrt((1 / predicted).sum(axis=0))
-    return pd.DataFrame(
-        {
-            "first": first,
-            "second": second,
-            "n": observed.seen[first, second].astype(int),
-            "observed": observed.correlations(),
-            "expected": expected.correlations(),
-            "z": z,
-            "pvalue": 2 * ndtr(-np.abs(z)),
-        }
-    )
+        success, weights = nodes(estimates)
+        for rows, own in linked(y):
+            part = _compare(y[rows][:, own], success[:, own], weights)
+            for total, counts in zip(totals, part, strict=True):
+                total[..., own[:, None], own] += counts
+    table = pd.DataFrame(_pairs(totals)).drop(columns=["gap", "informed"])
+    return table.assign(pvalue=2 * ndtr(-table["z"].abs()))

@@ -59,26 +59,23 @@ def with_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
 @serial_blas()
 def m2(data: Responses, likelihood: Likelihood, identified: int) -> M2:
     try:
-        return limited_information(
-            _groups(data, _cells(data), likelihood), likelihood.estimates, identified
-        )
+        groups = _groups(data, _cells(data), likelihood)
+        return limited_information(groups, likelihood.estimates, identified, len(data.items))
     except Untestable as reason:
         raise InputError(str(reason)) from None
 
 
 @serial_blas()
 def item_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
-    table = score_groups(
-        _groups(data, data.y.reshape(len(data.y), -1), likelihood),
-        likelihood.estimates,
-        len(data.items),
-    )
+    groups = _groups(data, data.y.reshape(len(data.y), -1), likelihood)
+    table = score_groups(groups, likelihood.estimates, likelihood.on_boundary, data.blueprint.q)
     return _adjusted(table.set_axis(pd.Index(data.items, name="item")), adjust)
 
 
 @serial_blas()
 def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
-    table = margins.pair_fit(_groups(data, _cells(data), likelihood), likelihood.estimates)
+    groups = _groups(data, _cells(data), likelihood)
+    table = margins.pair_fit(groups, likelihood.estimates, data.y[0].size)
     names = {}
     for number, side in enumerate(("first", "second"), 1):
         time, item = np.divmod(table.pop(side).to_numpy(), len(data.items))
@@ -124,7 +121,7 @@ def _adjusted(table: pd.DataFrame, method: str) -> pd.DataFrame:
     """With p-values that allow for the number of tests."""
     from statsmodels.stats.multitest import multipletests
 
-    tested = table["pvalue"].dropna()
+    tested = table["pvalue"].fillna(1)  # a test that only bad answers would allow counts too
     try:
         adjusted = multipletests(tested, method=method)[1] if len(tested) else tested
     except ValueError:
@@ -132,4 +129,4 @@ def _adjusted(table: pd.DataFrame, method: str) -> pd.DataFrame:
             f"`adjust` must be a method of statsmodels' multipletests, such as 'holm' or "
             f"'fdr_bh', not {method!r}."
         ) from None
-    return table.assign(p_adjusted=pd.Series(adjusted, tested.index))
+    return table.assign(p_adjusted=pd.Series(adjusted, table.index).where(table["pvalue"].notna()))
