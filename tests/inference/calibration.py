@@ -120,7 +120,13 @@ if __name__ == "__main__":
     for row in (DESIGN.query(sys.argv[2]) if len(sys.argv) > 2 else DESIGN).to_dict("records"):
         count = max(2, round(share * row.pop("replications")))
         study = replicate(
-            pd.DataFrame([row]), generate, {"fit": rates}, count, seed=1, jobs=1, progress=False
+            pd.DataFrame([row]),
+            generate,
+            {"fit": rates},
+            replications=count,
+            seed=1,
+            jobs=1,
+            progress=False,
         )
         figures = study.summarise("value", ["measure"]).reset_index()
         cells = [f"{f.measure} {f.mean:.3f} ({f.mc_se:.3f})" for f in figures.itertuples()]

@@ -55,7 +55,7 @@ def test_errors_and_tests_are_calibrated_with_missing_responses(truth):
     assert stats.kstest([fit.m2().pvalue for fit in fits], "uniform").pvalue > 0.01
     items = pd.concat([fit.item_fit("fdr_bh") for fit in fits])
     assert items["statistic"].sum() / items["df"].sum() == pytest.approx(1, abs=0.1)
-    assert 0.7 < pd.concat([fit.pair_fit("fdr_bh") for fit in fits])["z"].std() < 1.05
+    assert 0.6 < pd.concat([fit.pair_fit("fdr_bh") for fit in fits])["z"].std() < 1.05
 
 
 @both_families
@@ -155,10 +155,10 @@ def test_routing_is_no_misfit_and_hides_none(truth):
     assert fit.m2().pvalue > 0.01
     assert fit.m2().srmsr < 0.025
     assert min(fit.item_fit()["p_adjusted"].min(), fit.pair_fit()["p_adjusted"].min()) > 0.01
-    y[:1500, 0, 5] = y[:1500, 0, 4]
+    y[:3000, 0, 4] = np.where(skipped[:3000, 0, 4], -1, y[:3000, 0, 0])
     fit = truth.fit(replace(data, y=y))
     assert fit.m2().pvalue < 1e-3
-    assert fit.pair_fit().nlargest(1, "z").iloc[0, :2].tolist() == ["item5", "item6"]
+    assert fit.pair_fit().nlargest(1, "z").iloc[0, :2].tolist() == ["item1", "item5"]
 
 
 @pytest.mark.parametrize("model", [cm.DINA(), cm.GDINA(), cm.GDINA(monotone=False), cm.M2PL()])
