@@ -5,42 +5,43 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
-  - cloudpickle
-  - filelock
-  - ipykernel
-  - ipython
-  - ipywidgets>=8
+  - cloudpickle>=3
+  - filelock>=3.12
+  - ipykernel>=6.17
+  - ipython>=7.34
+  - ipywidgets>=7.7
   - joblib>=1.5
-  - jupyter_client>=8.10
-  - jupytext
-  - lazy-loader
-  - markdown-it-py
+  - jupyter_client>=7.4.9
+  - jupytext>=1.16
+  - lazy-loader>=0.4
+  - markdown-it-py>=3
   - matplotlib-base>=3.9
-  - nbclient
-  - nbformat
+  - nbclient>=0.10
+  - nbformat>=5.10
   - numba>=0.61
   - numpy>=2
-  - openpyxl
-  - pandas>=3
+  - openpyxl>=3.1
+  - pandas>=2.2.3
   - papermill>=2.7
-  - pillow
-  - pooch
-  - pyarrow
-  - pyreadstat
-  - pyyaml
-  - rdata
+  - pillow>=10.4
+  - pooch>=1.8
+  - pyarrow>=17
+  - pyreadstat>=1.2.8
+  - pyyaml>=6.0.1
+  - rdata>=1
   - scipy>=1.15
-  - seaborn>=0.13
-  - statsmodels
-  - threadpoolctl
-  - tqdm
-  - webencodings
-  - xarray
+  - seaborn>=0.13.2
+  - statsmodels>=0.14.4
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - webencodings>=0.5.1
+  - xarray>=2024.7
   # to open the notebooks and run the tests
   - jupyterlab>=4
   - arviz-stats
   - hatchling
   - hypothesis
+  - psutil
   - pytest
   - distributed
   - pip
