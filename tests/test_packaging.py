@@ -18,13 +18,14 @@ def test_a_wheel_carries_the_compendium(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     ZipFile(wheel).extractall(tmp_path / "installed")
     subprocess.run(
-        [sys.executable, "-m", "cdmirt", "teach", "class"],
+        [sys.executable, "-m", "cdmirt", "teach", "class", "--solutions"],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path / "installed")},
         check=True,
     )
     bundled = tmp_path / "installed" / "cdmirt" / "bundled"
-    for pattern in ("notebooks/*/*.py", "notebooks/*/*.ipynb", "params/**/*.yaml", "data/**/*.csv"):
+    patterns = ("notebooks/*/*.py", "notebooks/*/*.ipynb", "params/**/*.yaml", "data/**/*.csv")
+    for pattern in (*patterns, "docs/*.md"):
         files = [
             {path.relative_to(folder) for path in folder.glob(pattern)}
             for folder in (ROOT, bundled, tmp_path / "class")

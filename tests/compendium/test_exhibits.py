@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from cdmirt.compendium import Exhibits, as_text, exhibits, slider
+from cdmirt.compendium import Exhibits, as_text, exhibits, slider, sliders
 
 
 @pytest.fixture
 def shown(monkeypatch):
     outputs = []
-    monkeypatch.setattr(exhibits, "display", lambda data, **_: outputs.append(data))
+    for module in (exhibits, sliders):
+        monkeypatch.setattr(module, "display", lambda data, **_: outputs.append(data))
     with plt.rc_context():
         yield outputs
 
@@ -38,9 +39,31 @@ def test_a_figure_is_saved_twice_shown_once_and_closed(tmp_path, shown):
     assert not plt.fignum_exists(figure.number)
 
 
+def test_every_row_of_a_table_has_a_cell_for_every_column(tmp_path, shown):
+    labels = pd.MultiIndex.from_product([["FOHM", "MIRT"], ["count", "share"]])
+    Exhibits(tmp_path).table(pd.DataFrame(1.0, labels, labels), "table_8", "Table 8")
+    rows = shown[0]["text/html"].split("<tr")[1:]
+    assert {row.count("</th>") + row.count("</td>") for row in rows} == {6}
+
+
+@pytest.mark.parametrize("alt", [None, "The curve rises."])
+def test_alt_text_says_what_is_drawn(tmp_path, shown, alt):
+    figure, panels = plt.subplots(1, 2, figsize=(2, 1))
+    for axes, truth in zip(panels, ["Binary", "Continuous"], strict=True):
+        axes.plot([0, 1], label="FOHM")
+        axes.set(title=truth, xlabel="Items", ylabel="Correlation")
+        axes.legend()
+    Exhibits(tmp_path).figure(figure, "recovery", "Recovery.", alt=alt)
+    described = (
+        "Recovery. Titles: Binary; Continuous. Horizontal axis: Items. "
+        "Vertical axis: Correlation. Legend: FOHM."
+    )
+    assert shown[0]["text/plain"] == (alt or described)
+
+
 def test_an_unattended_slider_shows_the_figure_at_its_defaults(shown):
     slider(lambda cut=0.3: plt.figure(figsize=(1, 1)), cut=(0, 1, 0.1))
-    assert [output["text/plain"] for output in shown] == ["The figure at cut = 0.3"]
+    assert [output["text/plain"] for output in shown] == ["The figure at cut = 0.3."]
 
 
 @given(st.text("ab1 \n<>$\\*_`[]()!#&;|~-.:=", min_size=1).filter(str.split))

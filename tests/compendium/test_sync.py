@@ -59,3 +59,10 @@ def test_edits_made_in_the_ipynb_alone_are_not_overwritten(write):
     os.utime(source, (0, 0))
     assert main(["sync"]) == 2
     assert "My work" in paired.read_text()
+
+
+def test_a_run_on_somebodys_own_data_is_not_saved(write):
+    write("own_data")
+    Path("params/own_data-class.yaml").write_text("size: 30")
+    assert main(["regenerate"]) == main(["sync", "--outputs"]) == 0
+    assert not Path("exhibits/own_data-class").exists()

@@ -7,7 +7,7 @@ from base64 import b64encode
 from html import escape
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from IPython.display import display
@@ -16,11 +16,13 @@ from cdmirt.data.export import write_csv
 from cdmirt.plots.theme import plain_ticks, set_theme
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 CAPTIONS = "captions.json"  # in a run's folder: {"tables/table_8.csv": caption, ...}
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"  # the classes that MathJax 2 and 3 skip
 _DPI = 150
+_Output = tuple[dict[str, str], dict[str, Any]]  # its data and its metadata
 
 
 class Exhibits:
@@ -38,25 +40,24 @@ class Exhibits:
         file = f"tables/{name}.csv"
         write_csv(frame, self._place(file, caption))
         if show:
-            labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
-            shown = frame.to_html(
-                index=labelled,
-                border=0,
-                na_rep="",
-                max_rows=200,
-                float_format=lambda value: f"{value:z.{digits}f}",
-            )
-            _show_caption(file, caption, f'<div class="{_NO_MATHS}">{shown}</div>')
+            _show_caption(file, caption, table_html(frame, digits))
 
-    def figure(self, figure: Figure, name: str, caption: str, show: bool = True) -> None:
-        """Save `figures/<name>.png` and `.pdf`, show the figure and close it."""
+    def figure(
+        self, figure: Figure, name: str, caption: str, show: bool = True, alt: str | None = None
+    ) -> None:
+        """Save `figures/<name>.png` and `.pdf`, show the figure and close it.
+
+        `alt` says what the figure shows, to a reader who cannot see it. By default it is the
+        caption, followed by the figure's own titles, axes and legend.
+        """
         file = f"figures/{name}.png"
         png = self._place(file, caption)
         png.write_bytes(_rendered(figure))
         undated = {"CreationDate": None}
         figure.savefig(png.with_suffix(".pdf"), bbox_inches="tight", metadata=undated)
         if show:
-            _show_png(png.read_bytes(), caption)
+            data, metadata = _picture(png.read_bytes(), alt or f"{caption} {_described(figure)}")
+            display(data, metadata=metadata, raw=True)
             _show_caption(file, caption)
 
     def _place(self, file: str, caption: str) -> Path:
@@ -67,9 +68,47 @@ class Exhibits:
         return path
 
 
-def show_figure(figure: Figure, description: str) -> None:
-    """Show a figure without saving it."""
-    _show_png(_rendered(figure), description)
+def table_html(frame: pd.DataFrame, digits: int = 3) -> str:
+    """A table with no merged cells, so that it keeps its columns when pasted into a spreadsheet."""
+    labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    table = frame.to_html(
+        index=labelled,
+        sparsify=False,
+        border=0,
+        na_rep="",
+        max_rows=400,
+        float_format=lambda value: f"{value:z.{digits}f}",
+    )
+    return f'<div class="{_NO_MATHS}">{table}</div>'
+
+
+def picture(figure: Figure, description: str) -> _Output:
+    """A figure that is not saved, as an output."""
+    return _picture(_rendered(figure), f"{description} {_described(figure)}")
+
+
+def _described(figure: Figure) -> str:
+    """What a figure says of itself: each of its titles, axes and legend entries, once."""
+    panels = [axes for axes in figure.axes if axes.get_visible()]
+    legends = [*figure.legends, *(axes.get_legend() for axes in panels)]
+    titles = [axes.get_title(side) for axes in panels for side in ("left", "center", "right")]
+    parts = {
+        "Titles": [figure.get_suptitle(), *titles],
+        "Horizontal axis": [figure.get_supxlabel(), *map(_horizontal, panels)],
+        "Vertical axis": [figure.get_supylabel(), *(axes.get_ylabel() for axes in panels)],
+        "Legend": [text.get_text() for key in legends if key for text in key.get_texts()],
+    }
+    sentences = []
+    for part, labels in parts.items():
+        if distinct := dict.fromkeys(" ".join(label.split()) for label in labels if label.strip()):
+            sentences.append(f"{part}: {'; '.join(distinct)}.")
+    return " ".join(sentences)
+
+
+def _horizontal(axes: Axes) -> str:
+    """The axis's label or, for bars without one, their names."""
+    names = [tick.get_text() for tick in axes.get_xticklabels()]
+    return axes.get_xlabel() or ", ".join(name for name in names if name[:1].isalpha())
 
 
 def _rendered(figure: Figure) -> bytes:
@@ -82,17 +121,15 @@ def _rendered(figure: Figure) -> bytes:
     return png.getvalue()
 
 
-def _show_png(png: bytes, description: str) -> None:
+def _picture(png: bytes, alt: str) -> _Output:
     """In 256 colours, which makes a notebook a third of the size."""
     from PIL import Image
 
     image, small = Image.open(BytesIO(png)).convert("RGB"), BytesIO()
     image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(small, "png")
-    display(
-        {"image/png": b64encode(small.getvalue()).decode(), "text/plain": description},
-        metadata={"image/png": {"width": image.width * 100 // _DPI, "alt": description}},
-        raw=True,
-    )
+    alt = alt.strip()
+    data = {"image/png": b64encode(small.getvalue()).decode(), "text/plain": alt}
+    return data, {"image/png": {"width": image.width * 100 // _DPI, "alt": alt}}
 
 
 def _show_caption(file: str, caption: str, table: str = "") -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections import defaultdict, deque
 from pathlib import Path
@@ -14,6 +15,8 @@ from nbformat import NotebookNode
 from cdmirt.data.errors import InputError
 
 KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
+# In a notebook's metadata, this overrides any jupytext.toml: no .py is read or written with it.
+UNPAIRED = {"formats": "ipynb"}
 _WARNING = re.compile(r"^(?:.*?:\d+: )?(\w*Warning: .*)$", re.MULTILINE)
 
 
@@ -22,7 +25,7 @@ def tagged(cell: NotebookNode, tag: str) -> bool:
 
 
 def read_source(source: Path) -> NotebookNode:
-    """The percent source as a notebook without outputs, its solutions folded."""
+    """The percent source as a notebook without outputs. Solutions and plumbing are folded."""
     notebook = jupytext.reads(source.read_text("utf-8-sig"), "py:percent")
     notebook.metadata = {"kernelspec": KERNELSPEC, "language_info": {"name": "python"}}
     seen: defaultdict[int, int] = defaultdict(int)
@@ -36,7 +39,23 @@ def read_source(source: Path) -> NotebookNode:
             cell.metadata.jupyter = {"source_hidden": True}
             if cell.cell_type == "code":
                 cell.metadata.jupyter.outputs_hidden = cell.metadata.collapsed = True
+        elif tagged(cell, "hide-input") or _only_prose(cell):
+            cell.metadata.jupyter = {"source_hidden": True}
     return notebook
+
+
+def _only_prose(cell: NotebookNode) -> bool:
+    """A lone call of `say`, whose code would only repeat its output."""
+    if cell.cell_type != "code" or not cell.source.startswith("say("):
+        return False
+    try:
+        return len(ast.parse(cell.source).body) == 1
+    except SyntaxError:
+        return False
+
+
+def title(notebook: NotebookNode) -> str:
+    return notebook.cells[0].source.partition("\n")[0].lstrip("# ")
 
 
 def read_notebook(path: Path) -> NotebookNode:
@@ -63,6 +82,12 @@ def edited_apart(source: Path) -> bool:
     """Whether the .ipynb was saved after its source, with cells that the source lacks."""
     paired = source.with_suffix(".ipynb")
     return paired.exists() and paired.stat().st_mtime > source.stat().st_mtime and not agree(source)
+
+
+def stands_alone(path: Path) -> bool:
+    """Whether an .ipynb is a student's, which no source may overwrite."""
+    settings = read_notebook(path).metadata.get("jupytext", {}) if path.exists() else {}
+    return settings.get("formats") == UNPAIRED["formats"]
 
 
 def with_outputs(source: Path, donor: Path) -> NotebookNode:

@@ -7,9 +7,9 @@ from inspect import signature
 from typing import TYPE_CHECKING
 
 from IPython import get_ipython
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 
-from cdmirt.compendium.exhibits import show_figure
+from cdmirt.compendium.exhibits import picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,21 +19,27 @@ def slider(draw: Callable[..., Figure], **ranges: tuple[float, float, float]) ->
     """Show `draw`'s figure with a slider for each `argument=(low, high, step)`.
 
     The sliders start at `draw`'s defaults. Where nobody can move them, as under papermill and on
-    the site, the figure at those defaults stands alone.
+    the site, the figure at those defaults stands alone. The figure is an ordinary output and no
+    part of the widget, so a saved notebook keeps it when the kernel has stopped.
     """
     start = {name: signature(draw).parameters[name].default for name in ranges}
+    handle = DisplayHandle()
 
-    def show(**values: float) -> None:
+    def show(publish: Callable[..., object], values: dict[str, float]) -> None:
         settings = ", ".join(f"{name} = {value:g}" for name, value in values.items())
-        show_figure(draw(**values), f"The figure at {settings}")
+        data, metadata = picture(draw(**values), f"The figure at {settings}.")
+        publish(data, metadata=metadata, raw=True)
 
     if not _attended():
-        show(**start)
+        show(display, start)
         return
 
     import ipywidgets as widgets
 
-    controls = {}
+    def redraw(change: object) -> None:
+        show(handle.update, {name: control.value for name, control in controls.items()})
+
+    controls: dict[str, widgets.ValueWidget] = {}
     for name, (low, high, step) in ranges.items():
         whole = all(isinstance(value, int) for value in (low, high, step))
         controls[name] = (widgets.IntSlider if whole else widgets.FloatSlider)(
@@ -45,7 +51,9 @@ def slider(draw: Callable[..., Figure], **ranges: tuple[float, float, float]) ->
             continuous_update=False,
             style={"description_width": "initial"},
         )
-    display(widgets.VBox([*controls.values(), widgets.interactive_output(show, controls)]))
+        controls[name].observe(redraw, "value")
+    display(widgets.VBox(list(controls.values())))
+    show(handle.display, start)
 
 
 def _attended() -> bool:
