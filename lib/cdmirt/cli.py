@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -51,21 +51,16 @@ def _parser() -> argparse.ArgumentParser:
     add("responses", metavar="RESPONSES", help="the file of responses")
     add("q_matrix", metavar="Q_MATRIX", help="the file that says which skills each item needs")
     add("-o", "--output", required=True, metavar="DIR", help="the folder for the report")
-    add("--person", metavar="COLUMN", help="the column of person IDs")
-    add("--time", metavar="COLUMN", help="the column of occasions")
-    add("--time-order", nargs="+", metavar="LABEL", help="the occasions, earliest first")
-    add("--form", metavar="COLUMN", help="the column of test forms")
-    add("--item", metavar="COLUMN", help="in a long file, the column of item names")
-    add("--response", metavar="COLUMN", help="in a long file, the column of responses")
-    add("--missing", nargs="+", action="extend", default=[], metavar="CODE", help="such as -9 99")
-    add("--encoding", metavar="NAME", help="of text files, such as cp1252 (default: UTF-8)")
-    add("--count", metavar="COLUMN", help="the column with the number of persons in each row")
-    add("--key", nargs="+", metavar="ANSWER", help="such as BDCA, or their column in the Q-matrix")
-    add("--waves", nargs="+", metavar="TIME", help="times side by side: how many, or their labels")
-    add("--start", type=_positive, metavar="N", help="of the responses in a line of fixed width")
+    _reading_flags(add)
     add("--replications", type=_positive, metavar="N", help="of the robustness check")
     add("--seed", type=int, default=0, help="of every random draw (default: 0)")
     add("--jobs", type=_positive, metavar="N", help=workers)
+
+    add = command("score", "score a class against a saved calibration").add_argument
+    add("calibration", metavar="CALIBRATION", help="a fit or model, from cdmirt.save")
+    add("responses", metavar="RESPONSES", help="the file of responses")
+    add("-o", "--output", required=True, metavar="FILE", help="a new CSV file for the scores")
+    _reading_flags(add)
 
     add = command("teach", "copy the notebooks, parameters and data for a class").add_argument
     add("destination", type=Path, metavar="DIR", help="a new or empty folder")
@@ -80,6 +75,22 @@ def _parser() -> argparse.ArgumentParser:
     add("names", nargs="*", metavar="NAME", help="a notebook or folder (default: all)")
     add("--outputs", action="store_true", help="take the outputs of the run in results/paper/")
     return parser
+
+
+def _reading_flags(add: Callable[..., object]) -> None:
+    """The options of `cdmirt.read`."""
+    add("--person", metavar="COLUMN", help="the column of person IDs")
+    add("--time", metavar="COLUMN", help="the column of occasions")
+    add("--time-order", nargs="+", metavar="LABEL", help="the occasions, earliest first")
+    add("--form", metavar="COLUMN", help="the column of test forms")
+    add("--item", metavar="COLUMN", help="in a long file, the column of item names")
+    add("--response", metavar="COLUMN", help="in a long file, the column of responses")
+    add("--missing", nargs="+", action="extend", default=[], metavar="CODE", help="such as -9 99")
+    add("--encoding", metavar="NAME", help="of text files, such as cp1252 (default: UTF-8)")
+    add("--count", metavar="COLUMN", help="the column with the number of persons in each row")
+    add("--key", nargs="+", metavar="ANSWER", help="such as BDCA, or their column in the Q-matrix")
+    add("--waves", nargs="+", metavar="TIME", help="times side by side: how many, or their labels")
+    add("--start", type=_positive, metavar="N", help="of the responses in a line of fixed width")
 
 
 def _positive(text: str) -> int:

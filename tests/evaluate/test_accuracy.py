@@ -35,3 +35,28 @@ def test_several_times_are_reported_apart():
     assert table["accuracy"].mean() == pytest.approx(
         pccr(fit.classify("MAP"), sample.skills), abs=0.02
     )
+
+
+def test_continuous_accuracy_predicts_the_side_of_a_cut():
+    sample = cm.M2PL().with_parameters(Q, a=1.5, d=0).simulate(3000)
+    fit = cm.M2PL().fit(sample.data)
+    found = sccr(fit.classify(cut=0.5), 1 * (sample.skills > 0.5))
+    stated = classification_accuracy(fit, cut=0.5)["accuracy"]
+    assert stated.tolist() == pytest.approx(list(found), abs=0.025)
+
+
+@pytest.mark.parametrize("model", [cm.DINA, cm.GDINA, cm.Rasch, cm.M3PL])
+def test_coin_flips_get_no_reliability_or_accuracy(model):
+    fit = model().fit(cm.read(np.random.default_rng(0).integers(2, size=(30, len(Q))), Q))
+    assert fit.reliability()["reliability"].isna().all()
+    assert classification_accuracy(fit)["accuracy"].isna().all()
+    assert any("withheld" in note and "cdmirt score" in note for note in fit.notes)
+
+
+def test_a_class_is_not_scored_with_certainty_and_its_saved_model_scores_alike(tmp_path):
+    data = cm.datasets.ecpe().take(np.arange(28))
+    fit = cm.GDINA().fit(data)
+    assert fit.model.plug_in().posterior(data).mean.max() > 1 - 1e-8
+    assert fit.posterior.mean.max() < 0.9999
+    cm.save(fit.model, tmp_path / "model")
+    assert cm.load(tmp_path / "model").posterior(data).mean == pytest.approx(fit.posterior.mean)

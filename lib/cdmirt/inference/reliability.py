@@ -7,11 +7,30 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cdmirt.inference.mixture import Floats
+from cdmirt.kernels.threads import chunks
 
 
 def empirical_reliability(mean: Floats, sd: Floats) -> float:
     """The share of a skill's variance that lies between the persons' posterior means."""
     return float(mean.var() / (mean.var() + np.mean(sd**2))) if len(mean) else np.nan
+
+
+def agreement(y: NDArray[Any], q: NDArray[Any]) -> Floats:
+    """(skills,) the mean correlation of a skill's items, in standard errors of pure noise.
+
+    `y` is (sittings, items), and negative where missing.
+    """
+    seen, scores, q = y >= 0, y.clip(0), q.astype(float)
+    n = seen.sum(axis=0).clip(1)
+    mean = scores.sum(axis=0) / n
+    sd = np.sqrt((np.einsum("ij,ij->j", scores, scores, dtype=float) / n - mean**2).clip(0))
+    products, pairs = np.zeros((2, q.shape[1]))
+    for rows in chunks(len(y), 2**20 // len(q) + 1):
+        varies = seen[rows] & (sd > 0)
+        z, count = varies * (y[rows] - mean) / sd.clip(1e-9), varies @ q
+        products += ((z @ q) ** 2 - z**2 @ q).sum(axis=0) / 2
+        pairs += (count * (count - 1)).sum(axis=0) / 2
+    return products / np.sqrt(pairs.clip(1))
 
 
 def prmse(y: NDArray[Any], q: NDArray[Any]) -> pd.DataFrame:

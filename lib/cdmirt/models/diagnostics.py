@@ -10,18 +10,22 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from cdmirt.data.errors import InputError
+from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.inference import margins
 from cdmirt.inference.item_fit import item_fit as score_groups
 from cdmirt.inference.m2 import M2, Untestable
 from cdmirt.inference.m2 import m2 as limited_information
 from cdmirt.inference.mixture import Group
-from cdmirt.inference.reliability import empirical_reliability
+from cdmirt.inference.reliability import agreement, empirical_reliability
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.model import Floats, Posterior
 
 MAX_CELLS = 4000  # times by items, for statistics of their pairs
+
+# In standard errors. In a pilot of tests/inference/small_samples.py, the weak continuous items
+# whose reliability was overstated lay at about 4, and strong items in a class of 30 at about 9.
+LEAST_AGREEMENT = 6.0
 
 
 class Likelihood(Protocol):
@@ -85,6 +89,21 @@ def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFra
     return _adjusted(pd.DataFrame(names).join(table), adjust)
 
 
+def unsupported_skills(data: Responses) -> NDArray[np.bool_]:
+    """(skills,) those whose stated reliability and accuracy would come mostly from the prior."""
+    return agreement(data.y.reshape(-1, len(data.items)), data.blueprint.q) < LEAST_AGREEMENT
+
+
+def on_unsupported_skills(data: Responses) -> list[str]:
+    if not len(skills := np.array(data.skills)[unsupported_skills(data)]):
+        return []
+    return [
+        f"Reliability and accuracy are withheld for {listing(skills)}: in this sample, the "
+        "skill's items agree too little to tell how well they measure. To score one class, use a "
+        "calibration saved from a larger sample, with `cdmirt score` or `fit.scores(data)`."
+    ]
+
+
 def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
     _, mean, sd = posterior
     present = np.asarray(data.observed.any(axis=2))
@@ -94,6 +113,7 @@ def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
         for k, skill in enumerate(data.skills)
     ]
     table = pd.DataFrame(rows, columns=["time", "skill", "reliability"])
+    table.loc[np.tile(unsupported_skills(data), len(data.times)), "reliability"] = np.nan
     return table if len(data.times) > 1 else table.drop(columns="time")
 
 

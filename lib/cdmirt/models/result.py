@@ -119,7 +119,12 @@ class Fit(
     def notes(self) -> tuple[str, ...]:
         """What to know before trusting the estimates."""
         unconverged = [] if self.converged else [self._unconverged()]
-        return (*unconverged, *self._cautions(), *constant_items(self.data))
+        return (
+            *unconverged,
+            *self._cautions(),
+            *constant_items(self.data),
+            *diagnostics.on_unsupported_skills(self.data),
+        )
 
     @cached_property
     def posterior(self) -> Posterior:
