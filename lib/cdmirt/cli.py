@@ -91,6 +91,13 @@ def _reading_flags(add: Callable[..., object]) -> None:
     add("--key", nargs="+", metavar="ANSWER", help="such as BDCA, or their column in the Q-matrix")
     add("--waves", nargs="+", metavar="TIME", help="times side by side: how many, or their labels")
     add("--start", type=_positive, metavar="N", help="of the responses in a line of fixed width")
+    add("--partial-credit", action="store_true", help="scores run 0, 1, 2 and so on")
+    add("--group", metavar="COLUMN", help="the column of groups, such as treatment and control")
+    add("--weights", metavar="COLUMN", help="the column of sampling weights")
+    add("--replicate-weights", nargs="+", metavar="COLUMN", help="their columns, or their prefix")
+    add("--replicate-method", metavar="NAME", help="jackknife, jk2, jk2-full or fay")
+    add("--fay-factor", type=float, metavar="K", help="of Fay's method, such as 0.5")
+    add("--covariates", nargs="+", metavar="COLUMN", help="columns that describe the persons")
 
 
 def _positive(text: str) -> int:

@@ -13,7 +13,7 @@
 # %% tags=["parameters"]
 responses = None  # a file's path
 q_matrix = None
-person = None  # this and the next eleven are the options of cm.read
+person = None  # from here to `covariates`, the options of cm.read
 time = None
 time_order = None
 form = None
@@ -25,6 +25,13 @@ count = None
 key = None
 waves = None
 start = None
+partial_credit = False
+group = None
+weights = None
+replicate_weights = None
+replicate_method = None
+fay_factor = None
+covariates = None
 folds = 5  # of the cross-validation
 replications = None  # of the robustness check; by default 20, or 10 for several times
 most_persons = 20000  # a larger data set is sampled for the comparison and the robustness check
@@ -70,6 +77,9 @@ if responses is None:
 else:
     options = (person, time, time_order, form, item, response, missing, encoding)
     layout = {"count": count, "key": key, "waves": waves, "start": start}
+    layout |= {"partial_credit": partial_credit, "group": group, "covariates": covariates}
+    layout |= {"weights": weights, "replicate_weights": replicate_weights}
+    layout |= {"replicate_method": replicate_method, "fay_factor": fay_factor}
     data = cm.read(responses, q_matrix, *options, **layout)
     source = f"{Path(responses).name}, with the Q-matrix {Path(q_matrix).name},"
 persons, times, items = data.y.shape

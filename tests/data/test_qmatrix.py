@@ -25,7 +25,7 @@ RESPONSES = "id,E1,E2,E3\na,1,0,1\nb,0,1,1\n"
         "item,skill 1,skill 2\nE1,add,\nE2,carry,\nE3,add,carry\n",
         'item,attributes\nE2,2\nE1,1\nE3,"1,2"\n',
         "item,add,carry,points\nE1,1,0,1\nE2,0,1,1\nE3,1,1,2\nTotal,2,2,4\n",
-        "item,add,carry,Testlet,passage\nE1,1,0,0,1\nE2,0,1,1,1\nE3,1,1,1,2\n",
+        "item,add,carry,Testlet\nE1,1,0,0\nE2,0,1,1\nE3,1,1,1\n",
         "Skills\n\nno,task,text,add,carry,Total\n1,E1,2+3,1,0,1\n2,E2,9+1,0,1,1\n3,E3,9+4,1,1,2\n",
     ],
 )

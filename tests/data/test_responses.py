@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import cdmirt as cm
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.blueprint import Blueprint
+from cdmirt.data.responses import Responses
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def report(
     replications: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
-    **reading: str | int | Sequence[str] | Mapping[str, str] | None,
+    **reading: str | float | Sequence[str] | Mapping[str, str] | None,
 ) -> Path:
     """Write `report.html`, its tables and its notebook into `output`, and return the page's path.
 
@@ -65,14 +65,14 @@ def report(
 
 def _plain(name: str, value: Any) -> Any:
     """An option of `read`, as a notebook's parameter. The command line gives lists of texts."""
-    if isinstance(value, str | int | None):
+    if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, Mapping):
         return dict(value)
     words = list(value)
     if name == "waves" and len(words) == 1 and str(words[0]).isdecimal():
         return int(words[0])
-    return words[0] if name == "key" and len(words) == 1 else words
+    return words[0] if name in ("key", "replicate_weights") and len(words) == 1 else words
 
 
 def _write(parameters: dict[str, Any], draft: Path) -> Path:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from cdmirt.data.errors import DataUnavailable
 from cdmirt.data.reader import read
 from cdmirt.data.responses import Responses
 
-__all__ = ["ecpe", "pisa_reading", "published_figures", "spatial_rotation"]
+__all__ = ["ecpe", "pisa_reading", "pisa_reading_whole", "published_figures", "spatial_rotation"]
 
 SPATIAL_URL = (
     "https://raw.githubusercontent.com/cran/hmcdm/a1b376a6476e79e1cc78030977bf82ef79e9f257/data/"
@@ -32,6 +33,53 @@ def ecpe() -> Responses:
 def pisa_reading() -> Responses:
     """PISA 2000 reading: 1,095 German students, 20 items, 5 skills (OECD; Chen & Chen, 2016)."""
     return read(ROOT / "data/pisa_reading.csv", ROOT / "data/pisa_reading_q.csv")
+
+
+def pisa_reading_whole(
+    *,
+    partial_credit: bool = True,
+    passages: bool = True,
+    weights: bool = True,
+    replicate_weights: bool = True,
+    groups: bool = False,
+) -> Responses:
+    """PISA 2000 reading as it was given: 1,095 German students, 26 items and 6 skills.
+
+    Parameters
+    ----------
+    partial_credit : bool
+        If False, only full credit is right.
+    passages : bool
+        Whether the items are grouped by their passage.
+    weights, replicate_weights : bool
+        Whether to keep the students' weights, and with them the 80 replicates of Fay's method.
+    groups : bool
+        Whether boys and girls are groups. `female` is always a covariate.
+
+    Returns
+    -------
+    Responses
+
+    References
+    ----------
+    The data are the OECD's, and the Q-matrix is that of Chen & de la Torre (2014).
+
+    Examples
+    --------
+    >>> cm.datasets.pisa_reading_whole(weights=False, groups=True).blueprint.groups
+    ('boys', 'girls')
+    """
+    frame = pd.read_csv(ROOT / "data/pisa_reading_whole.csv.gz")
+    q = pd.read_csv(ROOT / "data/pisa_reading_whole_q.csv", index_col="item")
+    if not partial_credit:
+        frame[q.index] //= q.pop("max")
+    if not passages:
+        del q["passage"]
+    options: dict[str, Any] = {"weights": "W_FSTUWT"} if weights else {}
+    if weights and replicate_weights:
+        options |= {"replicate_weights": "W_FSTR", "replicate_method": "fay", "fay_factor": 0.5}
+    data = replace(read(frame, q, covariates="female", **options), notes=())
+    return data.with_groups(np.where(frame["female"], "girls", "boys")) if groups else data
 
 
 def spatial_rotation() -> Responses:

@@ -9,6 +9,7 @@ LIMITS = {
     "bytes": 2_000_000_000,  # of a file; of a workbook once unpacked
     "cells": 500_000_000,  # rows x columns of a table, and persons x times x items
     "columns": 20_000,
+    "groups": 100,  # also the categories of a covariate
     "items": 10_000,
     "skills": 64,
     "times": 100,

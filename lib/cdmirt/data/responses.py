@@ -2,183 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from cdmirt.data.cells import fold
+from cdmirt.data.blueprint import Blueprint, whole_numbers
 from cdmirt.data.errors import InputError, listing
 
 MISSING = -1
-MAX_SCORE = 20
-_BY_PERSON = ("y", "persons", "forms", "group", "weights")
-
-
-@dataclass(frozen=True, eq=False)
-class Blueprint:
-    """What a test measures and when: everything about a data set but its persons.
-
-    Parameters
-    ----------
-    q : ndarray of 0 and 1, (items, skills)
-        The Q-matrix.
-    items, skills : tuple of str
-        The names of its rows and columns.
-    times, time_values : tuple
-        The labels of the times, earliest first, and their spacing, for linear growth.
-    groups : tuple of str
-        The populations, each with its own distribution of skills.
-    unnamed : tuple of str
-        "items" or "times", where the input gave no names and these only count positions.
-    maxima : tuple of int
-        Each item's highest score. Empty if all are right or wrong.
-    testlets : tuple of str
-        Each item's passage, or "" for an item that stands alone. Empty if all do.
-
-    Examples
-    --------
-    >>> Blueprint.of([[1, 0], [1, 1]]).skills
-    ('skill1', 'skill2')
-    """
-
-    q: NDArray[np.int8]
-    items: tuple[str, ...]
-    skills: tuple[str, ...]
-    times: tuple[Hashable, ...] = (1,)
-    time_values: tuple[float, ...] = (1.0,)
-    groups: tuple[str, ...] = ("all",)
-    unnamed: tuple[str, ...] = ()
-    maxima: tuple[int, ...] = ()
-    testlets: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        q = np.asarray(self.q)
-        if q.shape != (len(self.items), len(self.skills)) or not ((q == 0) | (q == 1)).all():
-            raise InputError("The Q-matrix must be a table of 0 and 1, items by skills.")
-        object.__setattr__(self, "q", q.astype(np.int8, copy=False))
-        for kind in ("items", "skills", "times", "groups"):
-            names = getattr(self, kind)
-            if not 0 < len(set(names)) == len(names):
-                raise InputError(f"The {kind} need a name each, all different: {listing(names)}.")
-        steps = pairwise((-math.inf, *self.time_values, math.inf))
-        if len(self.time_values) != len(self.times) or not all(a < b for a, b in steps):
-            raise InputError("`time_values` must hold a number for each time, in rising order.")
-        if self.maxima:
-            _whole_numbers("maxima", self.maxima, q.shape[:1], 1, MAX_SCORE)
-        if len(self.testlets) not in (0, len(q)):
-            raise InputError("`testlets` must have a label for each item.")
-
-    @property
-    def top(self) -> NDArray[np.int64]:
-        """(items,) the highest scores."""
-        return np.array(self.maxima) if self.maxima else np.ones(len(self.items), np.int64)
-
-    @property
-    def passages(self) -> dict[str, NDArray[np.intp]]:
-        """The positions of the items of each testlet that has several."""
-        labels = np.array(self.testlets)
-        found = {name: np.flatnonzero(labels == name) for name in self.testlets if name}
-        return {name: items for name, items in found.items() if len(items) > 1}
-
-    @cached_property
-    def steps(self) -> Blueprint:
-        """The test with an item for each step up a score, such as "R1 step 2"; see `Responses`."""
-        if not self.maxima:
-            return self
-        item, step = self.step_of
-        names = [
-            f"{self.items[j]} step {k}" if self.maxima[j] > 1 else self.items[j]
-            for j, k in zip(item, step, strict=True)
-        ]
-        testlets = tuple(self.testlets[j] for j in item) if self.testlets else ()
-        return replace(self, q=self.q[item], items=tuple(names), maxima=(), testlets=testlets)
-
-    @property
-    def step_of(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Each (steps,): the position of the step's item, and the score that it leads to."""
-        item = np.arange(len(self.items)).repeat(self.top)
-        return item, np.arange(len(item)) - item.searchsorted(item) + 1
-
-    @classmethod
-    def of(cls, q_matrix: pd.DataFrame | ArrayLike, n_times: int = 1) -> Blueprint:
-        """From a Q-matrix: a DataFrame indexed by item, or an array, which gets numbered names."""
-        q = np.asarray(q_matrix)
-        if q.ndim != 2:
-            raise InputError("The Q-matrix must be a table of 0 and 1, items by skills.")
-        if isinstance(q_matrix, pd.DataFrame):
-            items, skills = tuple(map(str, q_matrix.index)), tuple(map(str, q_matrix.columns))
-        else:
-            items = tuple(f"item{j + 1}" for j in range(q.shape[0]))
-            skills = tuple(f"skill{k + 1}" for k in range(q.shape[1]))
-        times = tuple(range(1, n_times + 1))
-        named = isinstance(q_matrix, pd.DataFrame) and items != tuple(map(str, range(len(q))))
-        unnamed = ("times",) if named else ("items", "times")
-        return cls(q, items, skills, times, tuple(map(float, times)), unnamed=unnamed)
-
-    @property
-    def q_matrix(self) -> pd.DataFrame:
-        """The Q-matrix, labelled."""
-        return pd.DataFrame(self.q, pd.Index(self.items, name="item"), list(self.skills))
-
-    def time_index(self, label: Hashable) -> int:
-        """The position of the time with this label."""
-        names = [fold(time) for time in self.times]
-        if fold(label) not in names:
-            raise InputError(f"There is no time {label!r}. The times are {listing(self.times)}.")
-        return names.index(fold(label))
-
-    def _items_in(self, fitted: Blueprint) -> NDArray[np.intp]:
-        """The position of each item among a fitted model's."""
-        if "items" in self.unnamed:
-            if len(self.items) != len(fitted.items):
-                raise InputError(
-                    f"The data have {len(self.items)} items without names, and the model has "
-                    f"{len(fitted.items)}. Name them as the model does: {listing(fitted.items)}."
-                )
-            return np.arange(len(self.items))
-        position = {fold(item): j for j, item in enumerate(fitted.items)}
-        if unknown := [item for item in self.items if fold(item) not in position]:
-            raise InputError(
-                f"The model has no parameters for the items {listing(unknown)}. "
-                f"Its items are {listing(fitted.items)}."
-            )
-        return np.array([position[fold(item)] for item in self.items])
-
-    def _times_in(self, fitted: Blueprint) -> NDArray[np.intp]:
-        """The position of each time among a fitted model's."""
-        if len(self.times) == len(fitted.times) == 1:
-            return np.arange(1)
-        if "times" not in self.unnamed:
-            return np.array([fitted.time_index(time) for time in self.times])
-        if len(self.times) != len(fitted.times):
-            raise InputError(
-                f"The data have {len(self.times)} time(s) without labels, and the model has "
-                f"{listing(fitted.times)}. Add a time column that says which they are."
-            )
-        return np.arange(len(self.times))
-
-    def _check_skills(self, fitted: Blueprint, rows: NDArray[np.intp]) -> None:
-        """Refuse items that measure other skills than the model's items in these rows do."""
-        if 1 in (len(self.skills), len(fitted.skills)):  # one overall skill contradicts nothing
-            return
-        names = [fold(skill) for skill in fitted.skills]
-        for skill, column in zip(self.skills, self.q.T, strict=True):
-            differs = fitted.q[rows] != column[:, None]
-            nearest = differs.sum(axis=0).argmin()
-            same = names.index(fold(skill)) if fold(skill) in names else nearest
-            if differs[:, same].any():
-                raise InputError(
-                    f"The data's Q-matrix differs from the model's for the skill {skill}, at "
-                    f"{listing(np.compress(differs[:, same], self.items))}. If these are the "
-                    "model's items, read them with its Q-matrix, `model.blueprint.q_matrix`."
-                )
+_BY_PERSON = ("y", "persons", "forms", "group", "weights", "replicates")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -201,6 +37,12 @@ class Responses:
         Positions in `blueprint.groups`, if there are several.
     weights : ndarray, (persons,), optional
         Sampling weights. They are rescaled to a mean of 1.
+    replicates : ndarray, (persons, replicates), optional
+        Each replicate weight as a multiple of the person's weight.
+    replicate_scale : float
+        A variance is this times the sum over replicates of an estimate's squared change.
+    covariates : dict of ndarray, each (persons,)
+        Numbers that describe the persons, by name.
 
     Examples
     --------
@@ -215,13 +57,16 @@ class Responses:
     notes: tuple[str, ...] = ()
     group: NDArray[np.intp] | None = None
     weights: NDArray[np.float64] | None = None
+    replicates: NDArray[np.float64] | None = None
+    replicate_scale: float = 1.0
+    covariates: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # The kernels index by these arrays, and check no bounds.
         if not isinstance(self.blueprint, Blueprint) or np.ndim(self.persons) != 1:
             raise InputError("Responses need a Blueprint, and an array of labels for the persons.")
         shape = (len(self.persons), len(self.times), len(self.items))
-        y = _whole_numbers("y", self.y, shape, MISSING, max(self.blueprint.maxima, default=1))
+        y = whole_numbers("y", self.y, shape, MISSING, max(self.blueprint.maxima, default=1))
         if self.blueprint.maxima and (over := (y > self.blueprint.top).any(axis=(0, 1))).any():
             raise InputError(
                 f"Scores pass the maximum of {listing(np.compress(over, self.items))}."
@@ -231,10 +76,20 @@ class Responses:
             raise InputError(f"`forms` must have the shape {shape[:2]}, persons by times.")
         groups = len(self.blueprint.groups)
         if self.group is not None or groups > 1:
-            group = _whole_numbers("group", self.group, shape[:1], 0, groups - 1)
+            group = whole_numbers("group", self.group, shape[:1], 0, groups - 1)
             object.__setattr__(self, "group", group.astype(np.intp, copy=False))
         if self.weights is not None:
             object.__setattr__(self, "weights", _sampling_weights(self.weights, self.persons))
+        if self.replicates is not None and np.shape(self.replicates)[:-1] != shape[:1]:
+            raise InputError("`replicates` must have a row for each person.")
+        for name, values in self.covariates.items():
+            if np.shape(values) != shape[:1] or not np.isfinite(values).all():
+                raise InputError(f"The covariate {name} must have a number for each person.")
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the persons are other than a simple random sample."""
+        return self.weights is not None or self.replicates is not None
 
     @property
     def steps(self) -> Responses:
@@ -303,7 +158,8 @@ class Responses:
         """The persons at these positions, or under this mask."""
         by_person = {name: getattr(self, name) for name in _BY_PERSON}
         taken: dict[str, Any] = {k: v[rows] for k, v in by_person.items() if v is not None}
-        return replace(self, **taken)
+        covariates = {name: values[rows] for name, values in self.covariates.items()}
+        return replace(self, **taken, covariates=covariates)
 
     def with_groups(self, labels: ArrayLike) -> Responses:
         """The same responses, with each person in the group of that label."""
@@ -328,7 +184,10 @@ class Responses:
         return replace(self, blueprint=replace(self.blueprint, q=other.q, skills=other.skills))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per person and time, as `cdmirt.read` takes it; missing responses are NA."""
+        """A row per person and time, as `cdmirt.read` takes it; missing responses are NA.
+
+        Any `group`, `weight`, `replicate1` and so on, and covariates follow the items.
+        """
         persons, times, items = self.y.shape
         y = self.y.reshape(-1, items)
         keys: dict[str, Any] = {"person": np.repeat(self.persons, times)}
@@ -337,7 +196,22 @@ class Responses:
         if self.forms is not None:
             keys["form"] = self.forms.ravel()
         cells = pd.DataFrame(y, columns=list(self.items), dtype="Int8").mask(y == MISSING)
-        return pd.concat([pd.DataFrame(keys), cells], axis=1)
+        about = self._about_persons().take(np.arange(persons).repeat(times))
+        return pd.concat([pd.DataFrame(keys), cells, about.reset_index(drop=True)], axis=1)
+
+    def _about_persons(self) -> pd.DataFrame:
+        """A row per person, with the group, weights and covariates."""
+        columns: dict[str, Any] = {}
+        if self.group is not None:
+            columns["group"] = np.array(self.blueprint.groups)[self.group]
+        if self.weighted:
+            columns["weight"] = np.ones(len(self.y)) if self.weights is None else self.weights
+        for r, multiple in enumerate(() if self.replicates is None else self.replicates.T, 1):
+            columns[f"replicate{r}"] = multiple * columns["weight"]
+        parts = [
+            pd.DataFrame(dict(part), range(len(self.y))) for part in (columns, self.covariates)
+        ]
+        return pd.concat(parts, axis=1)
 
     def aligned_to(self, blueprint: Blueprint) -> Responses:
         """These responses in a fitted model's order of items and times; the rest are missing.
@@ -381,7 +255,25 @@ class Responses:
             else "1 time",
             f"{seen.sum():,} responses; {seen.size - seen.sum():,} missing",
         ]
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *self._features(), *self.notes])
+
+    def _features(self) -> Iterable[str]:
+        """A line for each of partial credit, passages, groups, weights and covariates."""
+        blueprint = self.blueprint
+        tops = zip(self.items, blueprint.top, strict=True)
+        if graded := [f"{item} (0 to {top})" for item, top in tops if top > 1]:
+            yield f"Partial credit: {listing(graded)}"
+        if passages := [f"{name} ({len(own)} items)" for name, own in blueprint.passages.items()]:
+            yield f"{len(passages)} passage(s): {listing(passages)}"
+        if self.group is not None:
+            sizes = zip(blueprint.groups, map(len, self.members), strict=True)
+            yield f"Groups: {listing(f'{name} ({size:,} persons)' for name, size in sizes)}"
+        if self.weights is not None:
+            yield f"Weights from {self.weights.min():.3g} to {self.weights.max():.3g}, with mean 1"
+        if self.replicates is not None:
+            yield f"{self.replicates.shape[1]} replicate weights"
+        if self.covariates:
+            yield f"Covariates: {listing(self.covariates)}"
 
     def __repr__(self) -> str:
         persons, times, items = self.y.shape
@@ -389,19 +281,6 @@ class Responses:
             f"Responses({persons:,} persons, {items} items, {len(self.skills)} skill(s), "
             f"{times} time(s), {1 - self.observed.mean():.0%} of cells empty)"
         )
-
-
-def _whole_numbers(
-    name: str, values: ArrayLike | None, shape: tuple[int, ...], least: int, most: int
-) -> NDArray[Any]:
-    """The array, if it has this shape and its values are whole and within these bounds."""
-    array = np.asarray(values)
-    if array.shape != shape:
-        raise InputError(f"`{name}` must have the shape {shape}, not {array.shape}.")
-    whole = array.dtype.kind in "biu"
-    if not whole or (array.size and (array.min() < least or array.max() > most)):
-        raise InputError(f"`{name}` must be an array of integers from {least} to {most}.")
-    return array
 
 
 def _sampling_weights(values: ArrayLike, persons: NDArray[Any]) -> NDArray[np.float64]:

@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, 
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
-from cdmirt.data.responses import MISSING, Blueprint, Responses, check_responses
+from cdmirt.data.responses import MISSING, Responses, check_responses
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.records import Stored
 

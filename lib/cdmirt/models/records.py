@@ -20,8 +20,9 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.responses import Responses
 
 VERSION = 2  # raise it, and extend migration.py, when a released kind or key changes its meaning
 DOCUMENT = "cdmirt.json"
@@ -143,6 +144,9 @@ _register(
         "notes": "notes",
         "group": "group",
         "weights": "weights",
+        "replicates": "replicates",
+        "replicate_scale": "replicate_scale",
+        "covariates": "covariates",
     },
     shapes={},
 )

@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri
 
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.blueprint import Blueprint
+from cdmirt.data.responses import Responses
 from cdmirt.models.model import Floats
 from cdmirt.studies.replication import Condition
 

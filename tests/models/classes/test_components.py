@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import cdmirt as cm
-from cdmirt.data.responses import Blueprint
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.models import records
 from cdmirt.models.classes import by_hand
 from cdmirt.models.classes.likelihood import ClassLikelihood

@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.cells import ABSENT, ERRORS, fold, meaning, number, word
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
 from cdmirt.data.reading.matching import has_made_up_names, plain_name
+from cdmirt.data.reading.persons import PersonColumns
 from cdmirt.data.reading.roles import Layout, plain_id
 from cdmirt.data.reading.table import AXIS, Column, called
 from cdmirt.data.reading.times import order_times
-from cdmirt.data.responses import MISSING, Blueprint, Responses, constant_items
+from cdmirt.data.responses import MISSING, Responses, constant_items
 
 _INVALID = -2
 
@@ -60,26 +62,39 @@ class Builder:
         timed = len(layout.blocks) > 1 or time.name not in (header.name, AXIS)
         unnamed = ("items",) * (not named) + ("times",) * (not timed)
         q = layout.q
-        self.blueprint = Blueprint(q.q, self.items, q.skills, times, spacing, unnamed=unnamed)
+        self.blueprint = Blueprint(
+            q.q, self.items, q.skills, times, spacing, unnamed=unnamed, testlets=q.testlets
+        )
 
-    def build(self) -> Responses:
+    def build(self, about: PersonColumns) -> Responses:
         """The data set, with notes on what was inferred, left out or odd."""
         shape = (len(self.persons), len(self.blueprint.times), len(self.items))
         check_size(math.prod(shape), "cells", f"{self.table.source}, as persons by times by items,")
         self._refuse_repeats()
-        y, persons, forms = self._scores(shape), self.persons, None
+        y, forms = self._scores(shape), None
+        blueprint = replace(self.blueprint, maxima=self._maxima(y))
         if form := self.roles.get("form"):
             labels = np.array([*form.levels, ""])[self._spread(form, self.when)]
             forms = np.broadcast_to(labels, shape[:2]).copy()
+        data = Responses(y, blueprint, self.persons, forms)
+        rows = np.full(len(y), -1)  # one of each person's; a blank row has none
+        rows[self.who] = np.arange(len(self.who))
         if count := self.roles.get("count"):
-            counts = self._counts(count, y[0].size)
-            y, persons = y.repeat(counts, axis=0), np.arange(1, counts.sum() + 1)
-            forms = None if forms is None else forms.repeat(counts, axis=0)
-        if y.max(initial=MISSING) == MISSING:
+            copies = np.arange(len(y)).repeat(self._counts(count, y[0].size))
+            data, rows = (
+                replace(data.take(copies), persons=np.arange(len(copies)) + 1),
+                rows[copies],
+            )
+        if data.y.max(initial=MISSING) == MISSING:
             raise self.table.error("there are no responses: every cell is missing.")
-        data = Responses(y, self.blueprint, persons, forms)
+        for column in self.layout.about_persons:
+            self._spread(column, 0 * self.when)
+        if self.layout.about_persons:
+            data = about.add_to(
+                data.take(rows >= 0), self.table, rows[rows >= 0], self.layout.scoring
+            )
         notes = [*self.layout.q.table.notes, *self.table.notes, *constant_items(data)]
-        if silent := listing(persons[y.max(axis=(1, 2)) == MISSING], 40):
+        if silent := listing(data.persons[data.y.max(axis=(1, 2)) == MISSING], 40):
             notes.append(f"Persons with no responses: {silent}.")
         return replace(data, notes=tuple(notes))
 
@@ -118,7 +133,7 @@ class Builder:
                 raise self.table.error(f"{problem} Spell the IDs alike, or make them differ more.")
 
     def _scores(self, shape: tuple[int, ...]) -> NDArray[np.int8]:
-        """(persons, times, items): 1, 0 or MISSING."""
+        """(persons, times, items): the scores, or MISSING."""
         scoring, key = self.layout.scoring, self._key()
         allowed = scoring.allowed([column for column, _, _ in self.parts], set(key))
         options = {answer: code for code, answer in enumerate(dict.fromkeys(key))}
@@ -127,19 +142,37 @@ class Builder:
         def option(cell: str) -> int:
             if scoring.is_missing(cell):
                 return MISSING
-            return options.get(meaning(cell), wrong) if meaning(cell) in allowed else _INVALID
+            if meaning(cell) not in allowed:
+                return _INVALID
+            return options.get(meaning(cell), wrong) if scoring.unscored else int(number(cell))
 
         y = np.full(shape, MISSING, np.int8)
         for column, time, item in self.parts:
             chosen = column.each(option, np.int16)
-            for row in np.flatnonzero(chosen == _INVALID)[:1]:
-                which = np.broadcast_to(item, chosen.shape)
-                remedy = scoring.remedy(column[row], column.each(str, object)[which == which[row]])
-                name = self.items[which[row]] if "item" in self.roles else column.name
-                problem = f"{self._describe(row)} has {column[row]!r} for item {name}."
-                raise self.table.error(f"{problem} {remedy}", row)
-            y[self.who, time, item] = np.where(chosen == MISSING, MISSING, chosen == right[item])
+            self._refuse_cells(chosen == _INVALID, column, item)
+            if scoring.unscored:
+                chosen = np.where(chosen == MISSING, MISSING, chosen == right[item])
+            y[self.who, time, item] = chosen
         return y
+
+    def _maxima(self, y: NDArray[np.int8]) -> tuple[int, ...]:
+        """The items' highest scores, or none if all are right or wrong."""
+        if self.layout.scoring.top == 1:
+            return ()
+        top = self.layout.scoring.highest(y)
+        for column, time, item in self.parts:
+            self._refuse_cells(y[self.who, time, item] > top[item], column, item)
+        return tuple(top.tolist()) if top.max() > 1 else ()
+
+    def _refuse_cells(self, invalid: NDArray[np.bool_], column: Column, item: Any) -> None:
+        """Refuse the first of these rows of a column of responses."""
+        for row in np.flatnonzero(invalid)[:1]:
+            which = np.broadcast_to(item, invalid.shape)
+            answers = column.each(str, object)[which == which[row]]
+            name = self.items[which[row]] if "item" in self.roles else column.name
+            problem = f"{self._describe(row)} has {column[row]!r} for item {name}."
+            remedy = self.layout.scoring.remedy(column[row], answers)
+            raise self.table.error(f"{problem} {remedy}", row)
 
     def _key(self) -> list[float | str]:
         """The right answer to each item. Among scores, it is 1."""

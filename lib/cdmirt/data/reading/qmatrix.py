@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.data.blueprint import MAX_SCORE
 from cdmirt.data.cells import ABSENT, fold, is_number, number, word
 from cdmirt.data.errors import listing
 from cdmirt.data.limits import check_size
@@ -16,9 +17,13 @@ from cdmirt.data.reading.table import INDEX, Column, Expected, Source, Table, ca
 
 _ITEM = ("item", "items", "itemname", "itemid", "question", "variable", "name", "id")
 _LIST = re.compile(r"(required)?(skill|attribute|kc)s?(\d*|tested|required|measured)")
-_NEVER_SKILLS = re.compile(r"(testlet|passage)(id)?|(answer)?key|(correct)?answer|items?|itemid")
+_TESTLET = re.compile(r"(testlet|passage)(id)?")
+_MAXIMUM = re.compile(r"max(imum|ima)?(points?|pts|marks?|score)?(possible)?")
+_NEVER_SKILLS = re.compile(rf"{_TESTLET.pattern}|(answer)?key|(correct)?answer|items?|itemid")
 # A skill may have such a name too, but then some item does without it.
-_AMOUNTS = re.compile(r"(max|total)?(points?|pts|marks?|score)(possible)?|max|weight|total|sum")
+_AMOUNTS = re.compile(
+    rf"(total)?(points?|pts|marks?|score)(possible)?|weight|total|sum|{_MAXIMUM.pattern}"
+)
 _MARKS = {"no": 0, "n": 0, "-": 0} | dict.fromkeys(["x", "×", "✓", "✔", "*", "yes", "y"], 1)
 _ORIENTATION = "A Q-matrix has a row for each item and a column for each skill."
 
@@ -32,6 +37,8 @@ class QMatrix(NamedTuple):
     items: tuple[str, ...] | None  # None where the table names none
     row_numbers: bool  # whether it has R's 1, 2, 3 in their place
     rows: list[int]  # of each item in the table
+    maxima: tuple[int, ...]  # empty without such a column
+    testlets: tuple[str, ...]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -63,7 +70,8 @@ def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -
         raise table.error(f"no column holds 0 and 1, or is called `skills`. {_ORIENTATION}")
     others = [column for column in table.columns if column not in columns]
     names = _item_column(others, listed)
-    if aside := [column.name for column in others if column is not names]:
+    maximum, testlet = _only(_MAXIMUM, others, table), _only(_TESTLET, others, table)
+    if aside := [column.name for column in others if column not in (names, maximum, testlet)]:
         table.notes.append(f"Columns of {table.source} set aside, as not skills: {listing(aside)}.")
     items = [] if names is None else names.labelled().each(str, object).tolist()
     if "" in items:
@@ -77,7 +85,42 @@ def read_q(source: Source | Mapping[str, Sequence[str]], encoding: str | None) -
         frame = frame.loc[by_size]  # such numbers may stand for positions
     labels = None if unnamed else tuple(frame.index)
     rows = list(map(items.index, frame.index) if items else range(len(frame)))
-    return QMatrix(table, frame.to_numpy(np.int8), tuple(frame.columns), labels, row_numbers, rows)
+    for column in filter(None, (maximum, testlet)):
+        for row in (
+            row for row, item in enumerate(items) if column[row] != column[items.index(item)]
+        ):
+            raise table.error(f"item {items[row]} has two of {column}. Keep one.", row)
+    maxima = _maxima(maximum, rows, table) if maximum else ()
+    testlets = _testlets(testlet, rows, table) if testlet else ()
+    q, skills = frame.to_numpy(np.int8), tuple(frame.columns)
+    return QMatrix(table, q, skills, labels, row_numbers, rows, maxima, testlets)
+
+
+def _only(name: re.Pattern[str], columns: list[Column], table: Table) -> Column | None:
+    """The one column with such a name, if any."""
+    found = [column for column in columns if name.fullmatch(word(column.name))]
+    if len(found) > 1:
+        raise table.error(f"{listing(found)} have the same role. Keep one.")
+    return found[0] if found else None
+
+
+def _maxima(column: Column, rows: list[int], table: Table) -> tuple[int, ...]:
+    """Each item's highest score."""
+    for row in (row for row in rows if number(column[row]) not in range(1, MAX_SCORE + 1)):
+        raise table.error(f"{column} must be a whole number from 1 to {MAX_SCORE}.", row)
+    return tuple(int(number(column[row])) for row in rows)
+
+
+def _testlets(column: Column, rows: list[int], table: Table) -> tuple[str, ...]:
+    """Each item's passage in its first spelling, or "" for none."""
+    spellings: dict[object, str] = dict.fromkeys([*ABSENT, "-", "none"], "")
+    labels = tuple(spellings.setdefault(fold(column[row]), column[row]) for row in rows)
+    if sum(number(label) == 0 for label in labels) > 1:
+        problem = f"a 0 under {column} may be a passage, or none."
+        raise table.error(f"{problem} Name it otherwise, or leave those cells blank.")
+    if len(set(labels)) == 1 and labels[0]:
+        table.notes.append("All items share one passage, which cannot be told from the skills.")
+    return labels if len(set(labels)) > 1 else ()
 
 
 def _is_list_of_names(row: object) -> bool:

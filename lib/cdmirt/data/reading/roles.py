@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cdmirt.data.cells import fold, is_binary, is_number, meaning, number, word
+from cdmirt.data.cells import fold, is_number, meaning, number, word
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.reading import matching
 from cdmirt.data.reading.qmatrix import QMatrix
@@ -41,6 +41,7 @@ class Layout:
     table: Table
     q: QMatrix
     scoring: Scoring
+    about_persons: list[Column]  # their groups, weights and covariates
 
     def assign_roles(self, given: dict[str, Hashable], times: list[str]) -> None:
         """`given` names columns for roles, and `times` are those that stand side by side."""
@@ -48,6 +49,8 @@ class Layout:
         self.roles = {role: table.find(name, role) for role, name in given.items()}
         if len(set(self.roles.values())) < len(given):
             raise InputError(f"The options {listing(given)} must name different columns.")
+        if items := listing(matching.by_name(self.about_persons, self.q)):
+            raise table.error(f"{items} is an item, so it cannot be a group, weight or covariate.")
         self._drop_summary_rows()
         self.blocks: matching.Blocks = {"": matching.by_name(table.columns, self.q)}
         self._assign("person", called(_IDS, self.free))
@@ -68,7 +71,7 @@ class Layout:
     @property
     def free(self) -> list[Column]:
         """The columns that have no role yet."""
-        used = set(self.roles.values()).union(*self.blocks.values())
+        used = set(self.roles.values()).union(self.about_persons, *self.blocks.values())
         return [column for column in self.table.columns if column not in used]
 
     def _assign(self, role: str, candidates: list[Column]) -> bool:
@@ -93,7 +96,7 @@ class Layout:
             if not (known or (alone and column in ids)):
                 continue
             same = column.codes == column.codes[row]
-            scores = {number(c[row]) for c in table.columns if is_binary(c[row])}
+            scores = {number(c[row]) for c in table.columns if self.scoring.is_score(c[row])}
             is_name = not known or (len(wordy) > 1 and label in ("max", "min", "sum", "mean"))
             is_covariate = column not in ids and same.sum() > 1
             if is_covariate or (is_name and (scores != {1} or self.scoring.unscored)):
@@ -138,7 +141,7 @@ class Layout:
         table, q, scoring = self.table, self.q, self.scoring
         if "item" in self.roles:
             return {"": matching.match_labels(table, self.roles["item"].labelled(), q, scoring)}
-        taken = {*self.roles.values(), *called(_WAVES, self.free)}
+        taken = {*self.roles.values(), *self.about_persons, *called(_WAVES, self.free)}
         columns = [column for column in table.columns if column not in taken]
         if times:
             return matching.match_side_by_side(table, columns, q, scoring, times)

@@ -5,35 +5,51 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from cdmirt.data.blueprint import MAX_SCORE
 from cdmirt.data.cells import ABSENT, ERRORS, UNCOMPUTED, fold, is_binary, meaning, number, word
 from cdmirt.data.errors import InputError
+from cdmirt.data.reading.qmatrix import QMatrix
 from cdmirt.data.reading.table import INDEX, Column, Table
 
 Key: TypeAlias = str | Sequence[Any] | Mapping[Any, Any] | pd.Series
 _OPTIONS = {*"abcdefgh", *map(float, range(1, 8))}  # 0, 8 and 9 are usual codes for no answer
 _MOST_CODES = 12  # more distinct values than an item has, with its codes for no response
+_SURELY_A_SCORE = 4  # up to here one lower score may be unused; surveys have codes from 6 to 9
 _TOTAL = re.compile(r"(total|sum|raw)(score)?|score|grade\d*")
 
 
 class Scoring:
     """The codes for no response, and whether the responses are scores or chosen options."""
 
-    def __init__(self, missing: Iterable[object] | float, key: Key | None, items: int) -> None:
+    def __init__(
+        self, missing: Iterable[object] | float, key: Key | None, q: QMatrix, partial_credit: bool
+    ) -> None:
         many = isinstance(missing, Iterable) and not isinstance(missing, str)
         declared = list(missing) if many else [missing]  # type: ignore[arg-type]
         if key is None and any(map(is_binary, declared)):
             raise InputError("`missing` cannot include 0 or 1, which are the scores.")
         self.missing = ABSENT | set(map(meaning, declared))
-        self.key, self.unscored, self.items = key, key is not None, items
+        self.key, self.unscored, self.items = key, key is not None, len(q.q)
+        self.maxima = q.maxima
+        self.top = max(q.maxima, default=MAX_SCORE if partial_credit else 1)
+        if self.unscored and self.top > 1:
+            raise InputError("A `key` scores right or wrong, so it cannot give partial credit.")
+        # The scores that tell a column of responses from others.
+        self.usual = range(max(q.maxima, default=min(self.top, _SURELY_A_SCORE)) + 1)
 
     def is_missing(self, cell: str) -> bool:
         return meaning(cell) in self.missing
 
+    def is_score(self, cell: str) -> bool:
+        return is_binary(cell) or (number(cell) in self.usual[2:] and cell[0] != "0")
+
     def is_response(self, cell: str) -> bool:
         """A score, or under a key an option."""
-        return is_binary(cell) or (self.unscored and len(cell) == 1 and cell.isalnum())
+        return self.is_score(cell) or (self.unscored and len(cell) == 1 and cell.isalnum())
 
     def is_entry(self, cell: str) -> bool:
         """What only a row of data holds: a response, a code for none, or a string of them."""
@@ -46,7 +62,7 @@ class Scoring:
         if {len(cell) for cell in cells} != {self.items} or self.items < 2:
             return 0
         joined = "".join(cells)
-        valid = self.missing | {0, 1} | (_OPTIONS if self.unscored else set())
+        valid = self.missing | set(self.usual) | (_OPTIONS if self.unscored else set())
         return sum(joined.count(c) for c in set(joined) if meaning(c) in valid) / len(joined)
 
     def split(self, table: Table, strings: Column) -> list[Column]:
@@ -71,7 +87,7 @@ class Scoring:
     def allowed(self, columns: Iterable[Column], keys: set[float | str]) -> set[float | str]:
         """The answers that count as right or wrong. Any other cell must be a missing code."""
         if self.key is None:
-            return {0, 1}
+            return set(range(self.top + 1))
         cells = {cell for column in columns for cell in column.levels if cell not in ERRORS}
         answers = set(map(meaning, cells))
         if not answers & keys:
@@ -80,6 +96,18 @@ class Scoring:
         options = _OPTIONS if keys <= _OPTIONS else keys
         choice = (keys <= _OPTIONS or len(keys) == 2) and len(answers - options - self.missing) < 4
         return options if choice else answers
+
+    def highest(self, y: NDArray[np.int8]) -> NDArray[np.int64]:
+        """Each item's maximum: as declared, or else the highest score that is not like a code."""
+        used = np.array([(y == score).any(axis=(0, 1)) for score in range(y.max(initial=1) + 1)])
+        if used[2:].any() and not used[0].any():
+            problem = "Nobody scored 0, so the responses may be options, or counted from 1."
+            raise InputError(f"{problem} Give a `key` in place of partial credit, or count from 0.")
+        if self.maxima:
+            return np.array(self.maxima)
+        scores = np.arange(len(used))[:, None]
+        skipped = (~used).cumsum(axis=0)
+        return (scores * (used & (skipped <= (scores <= _SURELY_A_SCORE)))).max(axis=0).clip(1)
 
     def remedy(self, cell: str, answers: Iterable[str]) -> str:
         """What to do about a cell that is no response, given all the answers to its item."""
@@ -96,7 +124,11 @@ class Scoring:
             return f"If the answers are unscored, {key}. {declare}"
         if number(cell) == 2 and values <= {1, 2}:
             return f"If the scoring is 1/2, recode wrong as 0 and right as 1. Otherwise {key}."
+        if 0 < number(cell) < 7 and not number(cell).is_integer():
+            return "Partial credit takes whole scores: recode as 0, 1, 2 and give `partial_credit`."
+        if self.top > 1:
+            return f"If it is a score, give the item's highest in a column `max` of Q. {declare}"
         if 0 < number(cell) < 7:
-            recode = "decide which scores count as right, and recode the item as 0 or 1"
-            return f"Partial credit is not modelled: {recode}. If these are options, {key}."
+            option = "give `partial_credit=True`, or a column `max` in Q"
+            return f"Partial credit must be declared: {option}. If these are options, {key}."
         return f"Scores are 0 or 1. {declare} Remove rows that are not persons, such as totals."

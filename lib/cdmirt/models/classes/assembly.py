@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from cdmirt.data.responses import Blueprint
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.kernels.chain import Layout
 from cdmirt.models.components.items import Items
 from cdmirt.models.components.latent import Distribution, Latent, Name, Transitions

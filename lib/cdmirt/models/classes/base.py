@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.blueprint import Blueprint
+from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.estimation.e_step import EStep, layout

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.responses import Blueprint
 from cdmirt.models.by_hand import in_order, shaped
 from cdmirt.models.components.items import Items
 from cdmirt.models.components.latent import Latent

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count, check_support
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes import by_hand
 from cdmirt.models.classes.assembly import Assembly, Parameters

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.responses import Blueprint
 from cdmirt.models.classes.cdm import CDM, UniformCDM
 from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.components.items import ItemModel

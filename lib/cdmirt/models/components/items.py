@@ -14,8 +14,8 @@ import numpy as np
 import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 from numpy.typing import NDArray
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.responses import Blueprint
 from cdmirt.kernels.class_items import BOUND, saturated_step, wrong_and_right
 from cdmirt.models.components.states import StateSpace, patterns
 from cdmirt.models.estimation.component import Component, Coordinates

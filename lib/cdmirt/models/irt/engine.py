@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_support
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.by_hand import in_order, shaped
 from cdmirt.models.irt.fitted import with_uncertainty

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count
-from cdmirt.data.responses import Blueprint
 from cdmirt.models.estimation.ascent import Point
 from cdmirt.models.irt.prior import Prior
 from cdmirt.models.model import Floats

@@ -12,7 +12,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.blueprint import Blueprint
+from cdmirt.data.responses import Responses
 from cdmirt.kernels import logistic
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.estimation import quadrature, rules

@@ -16,8 +16,9 @@ import scipy  # scipy.sparse is slow to load, and this way waits until it is use
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.responses import Blueprint, Responses
+from cdmirt.data.responses import Responses
 from cdmirt.models.diagnostics import Likelihood
 from cdmirt.models.irt.growth import check_item_model
 from cdmirt.models.irt.items import M2PL, LogisticItems

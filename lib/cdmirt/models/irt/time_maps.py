@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdmirt.data.responses import Blueprint
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.models.model import Floats
 from cdmirt.models.records import Stored
 
