@@ -7,7 +7,7 @@ import numpy as np
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.irt.engine import LogisticNormal
-from cdmirt.models.irt.item_model import A, G
+from cdmirt.models.irt.item_table import A, G
 from cdmirt.models.model import Floats, Integers, Model
 from cdmirt.models.result import Fit
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from itertools import product
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from cdmirt.data.errors import InputError, listing
+from cdmirt.data.responses import Blueprint
 from cdmirt.models.classes.fohm_fit import FOHMFit
-from cdmirt.models.irt.item_model import item_table, success
+from cdmirt.models.irt.item_table import success, unlabelled
 from cdmirt.models.result import Fit
 from cdmirt.plots.theme import CYCLE, GREY, palette, themed
 
@@ -78,11 +80,14 @@ def item_curves(fit: Fit[Any], items: Iterable[str] | None = None) -> Figure:
 def _skill_curves(axes: Axes, fit: Fit[Any], item: int) -> None:
     blueprint = fit.model.blueprint
     rows = fit.items.loc[[blueprint.items[item]]]  # several, if it was calibrated on several forms
-    a, d, g = rows.iloc[:, : len(blueprint.skills)], rows["d"], rows["g"]
+    alone = Blueprint.of(blueprint.q_matrix.iloc[[item]])
+    alone = replace(alone, maxima=blueprint.maxima[item : item + 1])
     theta = np.linspace(-4, 4, 81)
-    for k in np.flatnonzero(blueprint.q[item]):
-        chance = success(theta[:, None], item_table(a.to_numpy()[:, [k]], d, g))
-        axes.plot(theta, chance, color=CYCLE[k % len(CYCLE)], gid=blueprint.skills[k])
+    for row, k in product(range(len(rows)), np.flatnonzero(blueprint.q[item])):
+        skills = np.outer(theta, np.arange(len(blueprint.skills)) == k)
+        steps = success(alone, unlabelled(alone, rows.iloc[[row]]), skills)
+        at_least = steps.cumprod(axis=1)  # a curve for each score above 0
+        axes.plot(theta, at_least, color=CYCLE[k % len(CYCLE)], gid=blueprint.skills[k])
     axes.set(xlim=(-4, 4), xticks=(-3, 0, 3))
 
 

@@ -13,22 +13,28 @@ class Pooled(NamedTuple):
 
     y: NDArray[np.int8]  # (patterns, times, items)
     keys: NDArray[np.uint64]  # (patterns,) a hash of the responses alone
-    counts: NDArray[np.float64]  # (patterns,)
+    counts: NDArray[np.float64]  # (patterns,) of persons, or the sum of their weights
     of_person: NDArray[np.intp]  # (persons,)
 
 
-def pool(y: NDArray[np.int8], scoring: NDArray[Any] | None = None) -> Pooled:
+def pool(
+    y: NDArray[np.int8],
+    scoring: NDArray[Any] | None = None,
+    weights: NDArray[np.float64] | None = None,
+) -> Pooled:
     """Pool equal responses or, given a Q-matrix to score by, equal sum scores (Rasch)."""
     persons, times, items = y.shape
     random = np.random.PCG64(0).random_raw
-    codes = random((times, items, 2))
+    zero, one = random((times, items, 2)).transpose(2, 0, 1)
+    per_point = one - zero
     if scoring is not None:
-        per_point = random((times, scoring.shape[1]))
-        codes[..., 1] = codes[..., 0] + per_point @ scoring.T.astype(np.uint64)
+        per_point = random((times, scoring.shape[1])) @ scoring.T.astype(np.uint64)
+    scores = np.arange(y.max(initial=1) + 1, dtype=np.uint64)
     keys = np.empty(persons, np.uint64)
     flat = np.require(y.reshape(persons, times * items), np.int8, ["C", "W"])
-    hash_rows(flat, codes.reshape(-1, 2), keys)
-    keys, of_person, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    hash_rows(flat, zero.reshape(-1, 1) + per_point.reshape(-1, 1) * scores, keys)
+    keys, of_person = np.unique(keys, return_inverse=True)
     example = np.empty(len(keys), np.intp)
     example[of_person] = np.arange(persons)
-    return Pooled(flat[example].reshape(-1, times, items), keys, counts.astype(float), of_person)
+    counts = np.bincount(of_person, weights).astype(float)
+    return Pooled(flat[example].reshape(-1, times, items), keys, counts, of_person)

@@ -31,6 +31,8 @@ def integrate(
 
     dimensions, points = rule.points.shape
     cost = points * (patterns.y.size + len(modes) * dimensions**2)
+    if modes.shape[1] > dimensions:  # the rest are passages' effects
+        cost *= len(rule.levels)
     pairs = int(max(cost / budget, len(modes) / 4096, 1))  # which keep two cores even
     count = 1 if cost < ONE_THREAD else 2 * pairs
     return in_threads(work, chunks(len(modes), len(modes) // count + 1))

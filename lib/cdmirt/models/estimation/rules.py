@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import roots_genlaguerre
+from scipy.special import ndtri, roots_genlaguerre, roots_hermitenorm
 
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.model import Floats
@@ -25,24 +25,43 @@ class QuadratureRule(NamedTuple):
     points: NDArray[np.float32]  # (dimensions, points)
     log_weights: NDArray[np.float32]  # (points,) less the log of the normal kernel at the point
     rotations: NDArray[np.float32]  # (rotations, dimensions, dimensions)
+    levels: NDArray[np.float32]  # (levels,) Gauss-Hermite points, for one passage's effect
+    level_weights: NDArray[np.float32]  # (levels,) over the normal kernel at the level
 
 
 def for_search(dimensions: int) -> QuadratureRule:
     """Few points: enough to find the maximum."""
-    return _rule(dimensions, 32 if dimensions == 1 else max(64, 16 * dimensions), 4)
+    return _rule(dimensions, 32 if dimensions == 1 else max(64, 16 * dimensions), 4, levels=4)
 
 
 def for_results(dimensions: int, skewed: bool) -> QuadratureRule:
     """Enough for log-likelihoods and scores. Skewed posteriors need more."""
     points = {1: 64, 2: 128, 3: 256, 4: 256}.get(dimensions, 128 * dimensions)
-    return _rule(dimensions, points * (1 + skewed), 6 + skewed)
+    return _rule(dimensions, points * (1 + skewed), 6 + skewed, levels=7)
 
 
-def for_population(dimensions: int) -> tuple[Floats, Floats]:
-    """One set of points (points, dimensions) and weights for everyone, for the model's margins."""
+def for_population(dimensions: int, effects: int = 0) -> tuple[Floats, Floats]:
+    """One set of points (points, dimensions + effects) and weights, for the model's margins."""
+    if effects:
+        return _quasi_random(dimensions + effects)
     return _nodes(
         dimensions, {1: 96, 2: 512, 3: 1024}.get(dimensions, 2048), 14 if dimensions < 4 else 8
     )
+
+
+@cache
+@serial_blas()
+def _quasi_random(dimensions: int) -> tuple[Floats, Floats]:
+    """Sobol's points and their opposites, with exact second moments.
+
+    They suit many dimensions of which each margin involves only a few.
+    """
+    from scipy.stats import qmc  # slow to load
+
+    count = max(2048, 2 ** (4 * dimensions).bit_length())
+    half = ndtri(qmc.Sobol(dimensions, bits=52, seed=0).random(count))
+    half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / count)).T
+    return np.r_[half, -half], np.full(2 * count, 0.5 / count)
 
 
 def _directions(dimensions: int, count: int, rng: np.random.Generator) -> Floats:
@@ -84,7 +103,10 @@ def _rotations(dimensions: int) -> NDArray[np.float32]:
 
 
 @cache
-def _rule(dimensions: int, points: int, spheres: int) -> QuadratureRule:
+def _rule(dimensions: int, points: int, spheres: int, levels: int) -> QuadratureRule:
     nodes, weights = _nodes(dimensions, points + -points % LANES, spheres)
     log_weights = np.log(weights) + 0.5 * (nodes**2).sum(axis=1)
-    return QuadratureRule(nodes.T.astype("f", "C"), log_weights.astype("f"), _rotations(dimensions))
+    outer = nodes.T.astype("f", "C"), log_weights.astype("f"), _rotations(dimensions)
+    roots, mass = roots_hermitenorm(levels)
+    level_weights = mass / mass.sum() * np.exp(0.5 * roots**2)
+    return QuadratureRule(*outer, roots.astype("f"), level_weights.astype("f"))

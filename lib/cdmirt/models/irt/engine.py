@@ -17,7 +17,8 @@ from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.by_hand import in_order, shaped
 from cdmirt.models.irt.fitted import with_uncertainty
 from cdmirt.models.irt.identification import check_links
-from cdmirt.models.irt.item_model import A, G, ItemModel, Items, success
+from cdmirt.models.irt.item_model import ItemModel, Items
+from cdmirt.models.irt.item_table import blocks, success
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.normal import cholesky
 from cdmirt.models.irt.parameters import LogisticParameters
@@ -58,8 +59,8 @@ class LogisticNormal(Model[LogisticParameters]):
         check_links(likelihood)
         check_support(likelihood.size, data, self.name)
         point, converged, iterations = maximise(likelihood, seed)
-        values = likelihood.unpack(point.x).oriented()
-        model = replace(self, parameters=with_uncertainty(values, likelihood))
+        values = with_uncertainty(likelihood.solution(point.x), likelihood)
+        model = replace(self, parameters=values)
         fit = LogisticFit(model, data, point.loglik, converged, iterations)
         return fit.warn_if_unconverged()
 
@@ -85,7 +86,11 @@ class LogisticNormal(Model[LogisticParameters]):
         return np.einsum("tkd,pd->ptk", self.values.loadings, latent)
 
     def success(self, skills: NDArray[Any]) -> Floats:
-        return success(skills, self.values.table)
+        return success(self.blueprint, self.values.table, skills)
+
+    def draw_success(self, skills: NDArray[Any], rng: np.random.Generator) -> Floats:
+        effects = rng.standard_normal((*skills.shape[:-1], len(self.blueprint.passages)))
+        return success(self.blueprint, self.values.table, skills, effects)
 
     def with_parameters(
         self,
@@ -98,6 +103,8 @@ class LogisticNormal(Model[LogisticParameters]):
         cov: ArrayLike | None = None,
         times: int | None = None,
         groups: Sequence[str] = ("all",),
+        testlets: Sequence[str] = (),
+        passage_slope: ArrayLike = 0.0,
     ) -> Self:
         """This model with values given by hand. Labelled values are matched by label.
 
@@ -106,7 +113,8 @@ class LogisticNormal(Model[LogisticParameters]):
         q_matrix : DataFrame or array_like
             Items by skills.
         d, g : array_like
-            Intercepts and guessing probabilities: a number, or one per item.
+            Intercepts and guessing probabilities: a number, or one per item. For partial credit,
+            `d` is items by steps, with NaN beyond an item's highest score.
         a : array_like
             Slopes: a number, one per item, or items by skills. They count only where Q is 1.
         mean, cov : array_like
@@ -116,6 +124,10 @@ class LogisticNormal(Model[LogisticParameters]):
             Of a growth model; 2 by default.
         groups : sequence of str
             The groups' labels.
+        testlets : sequence of str
+            Each item's passage, or "" for none.
+        passage_slope : array_like
+            On the passage's effect: a number, or one per item. It counts only in a passage.
 
         Returns
         -------
@@ -134,6 +146,10 @@ class LogisticNormal(Model[LogisticParameters]):
         q, dimensions = blueprint.q, self.time_map.names(blueprint)
         for labels in blueprint.items, blueprint.skills:
             a, d, g = (in_order(value, labels) for value in (a, d, g))
+        labels = tuple(map(str, in_order(testlets, blueprint.items)))
+        blueprint, d = _with_steps(replace(blueprint, testlets=labels), d)
+        c = shaped("passage_slope", in_order(passage_slope, blueprint.items), q.shape[:1])
+        c = _finite("passage_slope", np.where(blocks(blueprint), c, 0), c.shape)
         cov = np.eye(len(dimensions)) if cov is None else cov
         mean, cov = (_by_group(value, blueprint.groups, dimensions) for value in (mean, cov))
         shape = len(groups), len(dimensions), len(dimensions)
@@ -141,27 +157,28 @@ class LogisticNormal(Model[LogisticParameters]):
             blueprint,
             self.time_map,
             q * _finite("a", np.reshape(a, (-1, 1)) if np.ndim(a) == 1 else a, q.shape),
-            _finite("d", d, q.shape[:1]),
+            d,
             _finite("g", g, q.shape[:1]),
             _finite("mean", mean, shape[:2]),
             _finite("cov", cov, shape),
+            c=c if blueprint.passages else None,
         )
         square = np.atleast_2d(cov).shape[-2:] == shape[1:]
         symmetric = square and np.allclose(values.cov, values.cov.mT)
         if not symmetric or np.linalg.eigvalsh(values.cov).min() < -1e-12:
             raise InputError(f"`cov` must be a positive semi-definite matrix of size {shape[1]}.")
-        self._check_items(values)
+        Items(self.item_model, blueprint).check(values.table)
         return replace(self, parameters=values)
 
-    def _check_items(self, values: LogisticParameters) -> None:
-        if values.g.min() < 0 or values.g.max() >= 1:
-            raise InputError("`g` must be at least 0 and below 1.")
-        items = Items(self.item_model, values.blueprint)
-        moved = (values.table != items.held) & ~items.estimated
-        if moved[:, G].any():
-            raise InputError(f"{self.name} has no guessing; M3PL has.")
-        if moved[:, A].any():
-            raise InputError(f"The slopes of {self.name} are all 1; those of M2PL are free.")
+
+def _with_steps(blueprint: Blueprint, d: Any) -> tuple[Blueprint, Floats]:
+    """The test with the highest scores that these intercepts imply, and those step by step."""
+    if np.ndim(d) < 2:
+        return blueprint, _finite("d", d, (len(blueprint.items),))
+    d = shaped("d", d, (len(blueprint.items), np.shape(d)[1]))
+    top = (~np.isnan(d)).sum(axis=1).clip(1)
+    steps = _finite("d", d[np.arange(d.shape[1]) < top[:, None]], (top.sum(),))
+    return replace(blueprint, maxima=tuple(top.tolist()) if top.max() > 1 else ()), steps
 
 
 def _by_group(value: Any, groups: Sequence[str], dimensions: list[str]) -> Any:

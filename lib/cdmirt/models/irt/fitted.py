@@ -1,16 +1,18 @@
 """A logistic-normal likelihood around its estimates, for standard errors and fit statistics."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from cdmirt.kernels.threads import serial_blas
+from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.estimation import rules
 from cdmirt.models.estimation.draws import by_normal_approximation, deferred
 from cdmirt.models.irt.information import group_information
-from cdmirt.models.irt.item_model import success
+from cdmirt.models.irt.item_table import passage_sds, success
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.normal import Normal
 from cdmirt.models.irt.parameters import SHAPES, LogisticParameters
@@ -36,13 +38,30 @@ class FittedLikelihood:
             self._of.add_group(total, group_information(group, x[own], self._of.coarse), own)
         return total
 
+    def person_scores(self) -> Iterator[tuple[NDArray[np.intp], Floats]]:
+        for group, members in enumerate(self._of.data.members):
+            own = self._of.groups[group][1]
+            for block in chunks(len(members), 2**22 // self._of.size) if len(members) else []:
+                rows = members[block]
+                scores = np.zeros((len(rows), self._of.size))
+                with serial_blas():
+                    persons = self._of.of_persons(group, rows)
+                    scores[:, own] = persons.person_scores(self.estimates[own], self._of.fine)
+                yield rows, scores
+
     def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:
         of_items, *latent = self._of.split(x)
-        points, weights = rules.for_population(self._of.dimensions)
-        affine = self._normals[group].affine(latent[group])
+        affine, passages = self._normals[group].affine(latent[group]), self._items.layout.passages
+        times, dimensions = len(affine), self._of.dimensions
+        points, weights = rules.for_population(dimensions, times * passages)
         flat = affine.reshape(-1, affine.shape[2])
-        skills = (flat[:, 0] + points @ flat[:, 1:].T).reshape(-1, affine.shape[1])
-        return success(skills, self._items.unpack(of_items)).reshape(len(points), -1), weights
+        skills = (flat[:, 0] + points[:, :dimensions] @ flat[:, 1:].T).reshape(-1, affine.shape[1])
+        effects = points[:, dimensions:].reshape(len(skills), passages)
+        chances = success(self._items.blueprint, self._items.unpack(of_items), skills, effects)
+        return chances.reshape(len(points), -1), weights
+
+    def passage_sds(self, x: Floats) -> Floats:
+        return passage_sds(self._items.blueprint, self._items.unpack(self._of.split(x)[0]))
 
     def means(self, x: Floats) -> Floats:
         """Of the skills: (groups, times, skills)."""
@@ -50,7 +69,7 @@ class FittedLikelihood:
 
     def reported(self, x: Floats) -> pd.Series:
         of_items, *latent = self._of.split(x)
-        entries = self._items.unpack(of_items)[self._items.estimated]
+        entries = self._items.reported(of_items)
         moments = map(Normal.reported, self._normals, latent)
         return pd.Series(np.concatenate([entries, *moments]), self._names)
 
@@ -71,4 +90,5 @@ def with_uncertainty(values: LogisticParameters, of: LogisticLikelihood) -> Logi
         drawn = by_normal_approximation(fitted.estimates, fitted.information(), count)
         return [of.unpack(x) for x in drawn]
 
-    return replace(values, sample=deferred(draw, list(SHAPES), of.data, of.size))
+    fields = [name for name in SHAPES if getattr(values, name) is not None]
+    return replace(values, sample=deferred(draw, fields, of.data, of.size))

@@ -12,7 +12,8 @@ from scipy.linalg import block_diag, null_space
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
-from cdmirt.models.irt.item_model import A, Items
+from cdmirt.models.irt.item_model import Items
+from cdmirt.models.irt.item_table import A, C, D, blocks
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.model import Floats
 
@@ -20,7 +21,7 @@ from cdmirt.models.model import Floats
 def _generic_slopes(items: Items) -> Floats:
     """Slopes with no chance coincidences, so that a rank reflects the design alone."""
     random = np.random.default_rng(0).uniform(0.5, 2, items.q.shape)
-    return np.where(items.estimated[:, A], random, items.held[:, A])
+    return np.where(items.estimated[:, A], random, items.held[items.openings, A])
 
 
 def _loose_means(likelihood: LogisticLikelihood) -> NDArray[np.bool_]:
@@ -30,7 +31,7 @@ def _loose_means(likelihood: LogisticLikelihood) -> NDArray[np.bool_]:
     shifts = given[..., None] * (_generic_slopes(likelihood.items) @ normals[0].loadings)
     # The cross-products of the shifts (groups, times, items, dimensions), centred within items.
     raw = block_diag(*np.einsum("gtjm,gtjn->gmn", shifts, shifts))
-    totals = np.hstack(list(shifts.sum(axis=1)))
+    totals = np.hstack(list(shifts.sum(axis=1))) * likelihood.items.estimated[:, [D]]
     centred = raw - totals.T / given.sum(axis=(0, 1)).clip(1) @ totals
     free = np.concatenate([normal.estimated[:, 0] for normal in normals])
     sizes, directions = np.linalg.eigh(centred[np.ix_(free, free)])
@@ -83,7 +84,7 @@ def _telling_items(data: Responses, items: Items) -> tuple[NDArray[np.bool_], Fl
     """
     together = np.array([_seen_together(data.y[rows]) for rows in data.members])
     companions = together.reshape(-1, len(items.q), together.shape[2]).swapaxes(0, 1)
-    traits = zip(items.q, items.estimated, companions, strict=True)
+    traits = zip(items.q, items.estimated, blocks(data.blueprint), companions, strict=True)
     kinds = pd.Series([b"".join(part.tobytes() for part in item) for item in traits])
     among_first = kinds.groupby(kinds).cumcount().to_numpy() < 2 * len(data.skills) + 2
     kept = among_first | ~companions.any(axis=(1, 2))
@@ -103,15 +104,25 @@ def undetermined(likelihood: LogisticLikelihood) -> tuple[int, list[str]]:
     free_cov = np.array([normal.estimated[:, 1:] for normal in normals])
     loadings = (_generic_slopes(likelihood.items)[kept] @ normals[0].loadings).reshape(-1, size)
     root = np.eye(size) + rng.uniform(0, 0.5, free_cov.shape)
+    block, slots = blocks(data.blueprint)[kept], likelihood.items.slots[likelihood.items.openings]
+    places = np.unique(slots[kept, C])
+    free_c = slots[kept, C, None] == places[places >= 0]  # (items, parameters)
+    c = np.tile(rng.uniform(0.5, 2, len(block)) * (block > 0), times)[:, None]
+    in_passage = linked * np.kron(np.eye(times), block[:, None] == block) if block.any() else None
     rows = []
-    for _ in range(free_a.sum() + free_cov.sum() + 10):
+    for _ in range(free_a.sum() + free_cov.sum() + free_c.shape[1] + 10):
         u = rng.standard_normal((*linked.shape[:2], 1))
         combined = u * (linked @ (u * loadings))  # (groups, cells, dimensions)
         by_loading = (combined @ root @ root.mT).sum(axis=0).reshape(times, -1, size)
         by_slope = (by_loading @ normals[0].loadings.mT).sum(axis=0)
-        rows.append(np.append(by_slope[free_a], (loadings.T @ combined)[free_cov]))
+        rows.append([*by_slope[free_a], *(loadings.T @ combined)[free_cov]])
+        if in_passage is not None:
+            rows[-1] += list(
+                (u * (in_passage @ (u * c))).reshape(-1, len(block)).sum(axis=0) @ free_c
+            )
     jacobian = np.array(rows)
     flat = null_space(jacobian / np.linalg.norm(jacobian, axis=0).clip(1e-12), 1e-9)
-    slopes, covariances = np.split(np.abs(flat).sum(axis=1) > 1e-6, [free_a.sum()])
+    ends = np.cumsum([free_a.sum(), free_cov.sum()])
+    slopes, covariances, _ = np.split(np.abs(flat).sum(axis=1) > 1e-6, ends)
     moved = free_a.nonzero()[1][slopes] if slopes.any() else free_cov.nonzero()[1][covariances]
     return flat.shape[1], [data.skills[k] for k in np.unique(moved % skills)]

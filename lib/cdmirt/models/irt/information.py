@@ -2,7 +2,8 @@
 
     E[information at known skills | y] - Var[score at known skills | y].
 
-The few rows of the normal distribution come from differences of the gradient.
+Given the skills, passages are independent, so each adds only its own variance to that of the
+conditional means. The few rows of the normal distribution come from differences of the gradient.
 """
 
 from functools import partial
@@ -10,15 +11,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from cdmirt.inference.information import by_differences
 from cdmirt.kernels import logistic
 from cdmirt.models.estimation import quadrature
 from cdmirt.models.estimation.rules import QuadratureRule
-from cdmirt.models.irt.item_model import G
+from cdmirt.models.irt.item_model import Items
+from cdmirt.models.irt.item_table import G, unguessed
 from cdmirt.models.irt.likelihood import GroupLikelihood
-from cdmirt.models.irt.parameters import Singles, terms
+from cdmirt.models.irt.parameters import Singles
 from cdmirt.models.model import Floats
 
 STEP = 2e-3  # for differences of a gradient that has single precision
@@ -41,48 +42,107 @@ def group_information(group: GroupLikelihood, x: Floats, rule: QuadratureRule) -
 
 
 def _of_items(group: GroupLikelihood, x: Floats, rule: QuadratureRule, modes: Floats) -> Floats:
-    items, patterns = group.items, group.patterns
+    items, patterns, layout = group.items, group.patterns, group.items.layout
     table = items.unpack(x[: items.size])
-    model = terms(items.q, table, group.normal.affine(x[items.size :]))
-    # A parameter moves its item's logit (0) or logit g (1), in step with one of (skills, 1).
-    item, target = items.item, items.is_guess.astype(int)
-    predictor = items.column - target
-    left, right = np.nonzero(item[:, None] == item)
-    pairs = target[left] + target[right], item[left], predictor[left], predictor[right]
-    coefficients = table[:, :G].astype("f")
+    model = layout.terms(table, group.normal.affine(x[items.size :]))
+    free = (items.slots >= 0).any(axis=1)
+    blocks = [_Block(items, table, number) for number in np.unique(layout.block_of_step[free])]
 
-    def reduce(rows: slice, _: Floats, posterior: Singles, z: Singles) -> NDArray[Any]:
+    def reduce(rows: slice, _: Floats, posterior: Singles, z: Singles, inner: Singles) -> Any:
         weights = posterior * patterns.counts[rows, None].astype("f")
         scores = np.zeros((items.size, *weights.shape), "f")  # (parameters, persons, points)
-        expected = np.zeros((items.size, items.size), "f")
-        for t, y in enumerate(patterns.y[rows].transpose(1, 2, 0)):
-            theta = (model.spread[t] @ z + model.centre[t, :, None]).swapaxes(0, 1)
-            predictors = np.insert(theta, len(theta), 1, axis=0)
-            p = expit(np.tensordot(coefficients, predictors, 1))
-            first, second = _derivatives(y[..., None], p, model.g[:, None, None])
-            scores += first[target, item] * predictors[predictor]
-            products = weights * predictors[:, None] * predictors
-            sums = [np.tensordot(part, products, ((1, 2), (2, 3))) for part in second]
-            expected[left, right] += np.array(sums)[pairs]
+        within = np.zeros((items.size, items.size), "f")
+        inner = inner.reshape(*inner.shape[:-1], len(rule.levels), -1) if inner.size else inner
+        alone = np.zeros_like(weights[:, None]), np.ones_like(weights[:, None])
+        for t, y in enumerate(patterns.y[rows].swapaxes(0, 1)):
+            theta = (model.spread[t] @ z + model.centre[t, :, None]).swapaxes(0, 1)[:, :, None]
+            for block in blocks:
+                effect, share = (
+                    inner[:, t, block.number - 1].swapaxes(0, 1) if block.number else alone
+                )
+                predictors = np.array(np.broadcast_arrays(*theta, effect, alone[1]))
+                mean, information = block.moments(y, predictors, share, weights)
+                scores[block.places] += mean
+                within[block.places[:, None], block.places] += information
         scores -= np.vecdot(scores, posterior)[..., None]
-        deviations = (scores * np.sqrt(weights)).reshape(items.size, weights.size)
-        return expected - deviations @ deviations.T
+        return within - _gram(scores, weights)
 
-    kernel = partial(logistic.posteriors, model)
+    kernel = partial(logistic.posteriors, model, layout.passages)
     parts = quadrature.integrate(kernel, patterns, rule, modes, reduce, quadrature.FOR_POSTERIORS)
     return sum(parts, np.zeros((items.size, items.size)))
 
 
-def _derivatives(y: NDArray[np.int8], p: Singles, g: Singles) -> tuple[Any, list[Any]]:
-    """Of log P(y): the first by the logit and by logit g, and minus the second by each pair.
+class _Block:
+    """The items that stand alone, or those of one passage.
 
-    An item is solved with probability p, and otherwise guessed right with probability g.
+    Each estimated entry of the table moves its step's logit (0) or logit g (1), in proportion to
+    one of the predictors (skills, effect, 1).
     """
-    right, seen = (y == 1).astype("f"), (y >= 0).astype("f")
-    if not g.any():
-        return (right - seen * p)[None], [seen * p * (1 - p)]
-    solved = right * p / (p + g * (1 - p)).clip(1e-30)  # given the answer
-    unsolved, variance = seen - solved, solved * (1 - solved)
-    first = np.stack([solved - seen * p, right - solved - g * unsolved])
-    by_guess = unsolved * (g * (1 - g)) - (1 - g) ** 2 * variance
-    return first, [seen * p * (1 - p) - variance, (1 - g) * variance, by_guess]
+
+    def __init__(self, items: Items, table: Floats, number: int) -> None:
+        rows = items.layout.block_of_step == number
+        self.number, self.table = number, table[rows].astype("f")
+        self.item, self.step = items.item_of_step[rows], items.step[rows]
+        self.row, column = np.nonzero(items.slots[rows] >= 0)
+        self.places, own = np.unique(items.slots[rows][self.row, column], return_inverse=True)
+        self.sums = (own == np.arange(len(self.places))[:, None]).astype("f")  # of equal entries
+        self.target = (column == table.shape[1] + G).astype(int)
+        self.predictor = column - self.target
+        self.steps = np.nonzero(self.item[:, None] == self.item)  # the pairs within an item
+        pair = np.zeros((len(self.item),) * 2, int)
+        pair[self.steps] = np.arange(len(self.steps[0]))
+        self.entries = left, right = np.nonzero(self.item[self.row, None] == self.item[self.row])
+        targets, steps = (
+            self.target[left] + self.target[right],
+            pair[self.row[left], self.row[right]],
+        )
+        self.pairs = targets, steps, self.predictor[left], self.predictor[right]
+
+    def moments(
+        self, y: NDArray[np.int8], predictors: Singles, share: Singles, weights: Singles
+    ) -> tuple[Singles, Singles]:
+        """The mean score at each outer point, and the information within those points.
+
+        `share` and each predictor are (persons, levels, points).
+        """
+        mass = weights[:, None] * share
+        first, second = self._derivatives(y.T[self.item, :, None, None], predictors)
+        products = mass * predictors[:, None] * predictors
+        sums = [np.tensordot(part, products, ((1, 2, 3), (2, 3, 4))) for part in second]
+        expected = np.zeros((len(self.row),) * 2, "f")
+        expected[self.entries] = np.array(sums)[self.pairs]
+        scores = first[self.target, self.row] * predictors[self.predictor]
+        if len(self.places) < len(self.row):
+            scores, expected = (
+                np.tensordot(self.sums, scores, 1),
+                self.sums @ expected @ self.sums.T,
+            )
+        if not self.number:
+            return scores[:, :, 0], expected
+        mean = np.einsum("nilp,ilp->nip", scores, share)
+        return mean, expected - _gram(scores - mean[:, :, None], mass)
+
+    def _derivatives(self, y: NDArray[np.int8], predictors: Singles) -> tuple[Any, list[Any]]:
+        """Of log P(y): the first by each logit and logit g, and minus the second by each pair.
+
+        A score reaches a step's with probability p. If not, it is guessed with probability g.
+        """
+        p = unguessed(np.tensordot(self.table[:, :G], predictors, 1), self.step)
+        for later in np.flatnonzero(self.step > 1):
+            p[later] *= p[later - 1]
+        g, (low, high) = self.table[:, G, None, None, None], self.steps
+        right, seen = (y >= self.step[:, None, None, None]).astype("f"), (y >= 0).astype("f")
+        covariance = seen[low] * p[np.maximum(low, high)] * (1 - p[np.minimum(low, high)])
+        if not g.any():
+            return (right - seen * p)[None], [covariance]
+        solved = right * p / (p + g * (1 - p)).clip(1e-30)  # given the answer
+        unsolved, variance = seen - solved, solved * (1 - solved)
+        first = np.stack([solved - seen * p, right - solved - g * unsolved])
+        by_guess = unsolved * (g * (1 - g)) - (1 - g) ** 2 * variance
+        return first, [covariance - variance[low], ((1 - g) * variance)[low], by_guess[low]]
+
+
+def _gram(scores: Singles, weights: Singles) -> Singles:
+    """The weighted sum of outer products, over all axes but the first."""
+    flat = (scores * np.sqrt(weights)).reshape(len(scores), weights.size)
+    return flat @ flat.T

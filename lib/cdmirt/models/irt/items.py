@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.models.irt.engine import LogisticNormal
-from cdmirt.models.irt.item_model import ItemModel, item_table
+from cdmirt.models.irt.item_model import ItemModel
+from cdmirt.models.irt.item_table import item_table
 
 
 @dataclass(frozen=True)
-class LogisticItems(ItemModel, LogisticNormal, keys={"prior": "prior", "starts": "starts"}):
+class LogisticItems(
+    ItemModel, LogisticNormal, keys={"prior": "prior", "starts": "starts", "anchors": "anchors"}
+):
     """An item model, joined to normal skills at one time."""
 
     @property
@@ -23,15 +26,19 @@ class Rasch(LogisticItems, kind="Rasch"):
 
     ``P(right answer to item j) = logistic(q[j] @ theta + d[j])``
 
+    With scores above 1 it is the partial credit model, and each passage has one SD: see `M2PL`.
+
     Parameters
     ----------
-    prior, starts
+    prior, starts, anchors
         As for `M2PL`.
 
     References
     ----------
     Adams, Wilson & Wang (1997). The multidimensional random coefficients multinomial logit model.
     Applied Psychological Measurement, 21.
+
+    Masters (1982). A Rasch model for partial credit scoring. Psychometrika, 47.
 
     Examples
     --------
@@ -49,6 +56,11 @@ class M2PL(LogisticItems, kind="M2PL"):
 
     ``P(right answer to item j) = logistic(a[j] @ theta + d[j])``, with `a` zero where Q is.
 
+    With scores above 1 it is the generalised partial credit model, and the items of a passage share
+    an effect ``u ~ N(0, 1)``:
+
+    ``log P(score k) / P(score k - 1) = a[j] @ theta + passage_slope[j] * u + d[j, k]``
+
     Parameters
     ----------
     prior : Prior or None
@@ -56,9 +68,16 @@ class M2PL(LogisticItems, kind="M2PL"):
     starts : int, optional
         The number of searches; all but the first start at random. By default 1, or 8 to 24 where
         the first shows signs of a local maximum.
+    anchors : Fit or DataFrame, optional
+        An earlier fit, or rows of its `items`. Items with these names are held at these values,
+        and set the scale: the means and variances of their skills are then estimated.
 
     References
     ----------
+    Muraki (1992). A generalized partial credit model. Applied Psychological Measurement, 16.
+
+    Gibbons & Hedeker (1992). Full-information item bi-factor analysis. Psychometrika, 57.
+
     Reckase (2009). Multidimensional Item Response Theory, chapter 4. Springer.
 
     Examples
@@ -73,13 +92,13 @@ class M2PL(LogisticItems, kind="M2PL"):
 
 
 class M3PL(LogisticItems, kind="M3PL"):
-    """The M2PL with a guessing probability for each item.
+    """The M2PL with a guessing probability for each right-or-wrong item.
 
     ``P(right answer to item j) = g[j] + (1 - g[j]) * logistic(a[j] @ theta + d[j])``
 
     Parameters
     ----------
-    prior, starts
+    prior, starts, anchors
         As for `M2PL`.
 
     References

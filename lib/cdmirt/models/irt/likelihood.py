@@ -1,10 +1,11 @@
 """The log posterior of logistic items joined to a normal distribution for each group:
 
-    sum over persons of log integral P(y | skills) N(skills; the person's group) + log priors.
+    sum over persons of weight * log integral P(y | skills) N(skills; the group) + log priors.
 
 The free vector is the items' part, then each group's.
 """
 
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,9 +18,10 @@ from cdmirt.models.estimation import quadrature, rules
 from cdmirt.models.estimation.ascent import Point
 from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.estimation.rules import QuadratureRule
-from cdmirt.models.irt.item_model import A, D, G, ItemModel, Items
+from cdmirt.models.irt.item_model import ItemModel, Items
+from cdmirt.models.irt.item_table import A, C, D, G
 from cdmirt.models.irt.normal import Normal
-from cdmirt.models.irt.parameters import LogisticParameters, Singles, terms
+from cdmirt.models.irt.parameters import LogisticParameters, Singles
 from cdmirt.models.irt.time_maps import TimeMap
 from cdmirt.models.model import Floats
 
@@ -27,40 +29,70 @@ from cdmirt.models.model import Floats
 class GroupLikelihood:
     """One group's log-likelihood. Its own free vector is the items' part, then its normal's."""
 
-    def __init__(self, items: Items, normal: Normal, y: NDArray[np.int8]) -> None:
-        self.items, self.normal = items, normal
-        self.patterns = pool(y, items.scoring)
-        self.modes = np.zeros((len(self.patterns.y), len(normal.unit)))  # where last found
+    def __init__(
+        self, items: Items, normal: Normal, y: NDArray[np.int8], weights: Floats | None = None
+    ) -> None:
+        self.items, self.normal, self._y = items, normal, y
+        self.patterns = pool(y, items.scoring, weights)
+        self.modes = items.layout.modes(len(self.patterns.y), normal.loadings)  # where last found
         # Those pooled by sum score differ from their representative by a term linear in d.
-        self._surplus = np.zeros(len(items.q))
+        self._surplus = np.zeros(len(items.step))
         if items.scoring is not None:
-            represented = self.patterns.counts @ (self.patterns.y > 0).sum(axis=1)
-            self._surplus = (y > 0).sum(axis=(0, 1)) - represented
+            represented = _total(items.passed(self.patterns.y), self.patterns.counts)
+            self._surplus = _total(items.passed(y), weights) - represented
+
+    def _scores(
+        self, x: Floats, rule: QuadratureRule, modes: Floats, reduce: Callable[..., Any]
+    ) -> Iterator[Any]:
+        """`reduce(rows, log-likelihoods, scores)` for each chunk of the patterns."""
+        items, latent = self.items, x[self.items.size :]
+        jacobian = self.normal.jacobian(latent).astype("f")
+
+        def chained(rows: slice, loglik: Floats, by_item: Singles, by_affine: Singles) -> Any:
+            by_latent = by_affine.reshape(len(loglik), len(jacobian)) @ jacobian
+            return reduce(rows, loglik, np.concatenate([by_item, by_latent], 1))
+
+        model = items.layout.terms(items.unpack(x[: items.size]), self.normal.affine(latent))
+        kernel = partial(logistic.scores, model, items.slots)
+        return quadrature.integrate(
+            kernel, self.patterns, rule, modes, chained, quadrature.FOR_SCORES
+        )
 
     def evaluate(self, x: Floats, rule: QuadratureRule, modes: Floats, curved: bool) -> Point:
         """If `curved`, the curvature is the outer product of the persons' scores."""
-        items, latent = self.items, x[self.items.size :]
-        table, jacobian = items.unpack(x[: items.size]), self.normal.jacobian(latent).astype("f")
 
-        def reduce(rows: slice, loglik: Floats, by_item: Singles, by_affine: Singles) -> Any:
-            by_latent = by_affine.reshape(len(loglik), len(jacobian)) @ jacobian
-            scores, counts = np.concatenate([by_item, by_latent], 1), self.patterns.counts[rows]
+        def reduce(rows: slice, loglik: Floats, scores: Singles) -> Any:
+            counts = self.patterns.counts[rows]
             gradient = counts.astype("f") @ scores
             scores *= np.sqrt(counts, dtype="f")[:, None]
             return counts @ loglik, gradient, scores.T @ scores if curved else 0
 
-        loglik = float(self._surplus @ table[:, D])
         gradient, curvature = np.zeros(len(x)), np.zeros((len(x), len(x)))
-        gradient[items.slots[:, D]] += self._surplus * items.estimated[:, D]
-        model = terms(items.q, table, self.normal.affine(latent))
-        kernel = partial(logistic.scores, model, items.slots)
-        for part in quadrature.integrate(
-            kernel, self.patterns, rule, modes, reduce, quadrature.FOR_SCORES
-        ):
+        loglik = float(self._surplus @ self.items.unpack(x[: self.items.size])[:, D])
+        self._add_by_step(gradient, self._surplus)
+        for part in self._scores(x, rule, modes, reduce):
             loglik += float(part[0])
             gradient += part[1]
             curvature += part[2]
         return Point(x, loglik, gradient, curvature, loglik)
+
+    def person_scores(self, x: Floats, rule: QuadratureRule) -> Floats:
+        """(persons, parameters): the gradient of each one's own log-likelihood."""
+        parts = self._scores(x, rule, self.modes, lambda _rows, _loglik, scores: scores)
+        scores = np.concatenate(list(parts), dtype=float)[self.patterns.of_person]
+        if self.items.scoring is not None:
+            own, pooled = (self.items.passed(y).sum(axis=1) for y in (self._y, self.patterns.y))
+            self._add_by_step(scores, own - pooled[self.patterns.of_person])
+        return scores
+
+    def _add_by_step(self, scores: Floats, by_step: NDArray[Any]) -> None:
+        slots = self.items.slots[:, D]
+        scores[..., slots[slots >= 0]] += by_step[..., slots >= 0]
+
+
+def _total(flags: NDArray[np.bool_], weights: Floats | None) -> Floats:
+    """The weighted sum over persons and times."""
+    return flags.sum(axis=(0, 1)) if weights is None else np.einsum("i,its->s", weights, flags)
 
 
 class LogisticLikelihood:
@@ -73,7 +105,7 @@ class LogisticLikelihood:
         normal = partial(Normal, time_map.loadings(data.blueprint), item_model.prior)
         skills = np.arange(len(data.skills))
         unitless = skills[~self.items.sets_unit]
-        self.normals = [normal(zero_means=skills, unit_variances=unitless)]
+        self.normals = [normal(zero_means=skills[~self.items.sets_origin], unit_variances=unitless)]
         self.normals += [normal(near_unit=unitless) for _ in data.blueprint.groups[1:]]
 
         self.components: list[Items | Normal] = [self.items, *self.normals]
@@ -89,9 +121,14 @@ class LogisticLikelihood:
         """Each group's likelihood, and the places of its own vector in the whole."""
         of_items, *of_normals = self.split(np.arange(self.size))
         return [
-            (GroupLikelihood(self.items, normal, self.data.y[rows]), np.append(of_items, own))
-            for normal, own, rows in zip(self.normals, of_normals, self.data.members, strict=True)
+            (self.of_persons(group, rows), np.append(of_items, of_normals[group]))
+            for group, rows in enumerate(self.data.members)
         ]
+
+    def of_persons(self, group: int, rows: NDArray[np.intp]) -> GroupLikelihood:
+        """The likelihood of these members of a group."""
+        weights = None if self.data.weights is None else self.data.weights[rows]
+        return GroupLikelihood(self.items, self.normals[group], self.data.y[rows], weights)
 
     def split(self, x: NDArray[Any]) -> list[NDArray[Any]]:
         """Each component's part."""
@@ -112,13 +149,24 @@ class LogisticLikelihood:
         of_items, *latent = self.split(x)
         table = self.items.unpack(of_items)
         mean, cov = map(np.array, zip(*map(Normal.unpack, self.normals, latent), strict=True))
-        a, d, g = table[:, A], table[:, D], table[:, G]
-        return LogisticParameters(self.data.blueprint, self.time_map, a, d, g, mean, cov)
+        blueprint, by_item = self.data.blueprint, table[self.items.openings]
+        a, d, g = by_item[:, A], table[:, D], by_item[:, G]
+        c = by_item[:, C] if self.items.layout.passages else None
+        return LogisticParameters(blueprint, self.time_map, a, d, g, mean, cov, c=c)
+
+    def solution(self, x: Floats) -> LogisticParameters:
+        """The values, turned the usual way."""
+        return self.unpack(x).oriented(self.items.anchored)
+
+    def score_counts(self) -> Floats:
+        """(2, steps): the weight of the responses with the score before, and after, each step."""
+        items, y = self.items, self.data.y
+        by_step = y[..., items.item_of_step] if self.data.blueprint.maxima else y
+        scores = (items.step - [[1], [0]]).astype(np.int8)
+        return np.array([_total(by_step == score, self.data.weights) for score in scores])
 
     def start(self, rng: np.random.Generator | None = None) -> Floats:
-        y = self.data.y.reshape(-1, len(self.items.q))
-        proportion_right = ((y > 0).sum(axis=0) + 0.5) / ((y >= 0).sum(axis=0) + 1)
-        of_items = self.items.start(proportion_right, rng)
+        of_items = self.items.start(self.score_counts(), rng)
         by_block = self.time_map.start(self.dimensions // len(self.data.skills))
         return np.concatenate([of_items, *(normal.start(by_block, rng) for normal in self.normals)])
 

@@ -19,7 +19,7 @@ from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.estimation import quadrature, rules
 from cdmirt.models.estimation.draws import Sampled
 from cdmirt.models.estimation.pooling import pool
-from cdmirt.models.irt.item_model import D, G, item_table
+from cdmirt.models.irt.item_table import Layout, blocks, item_table
 from cdmirt.models.irt.normal import cholesky
 from cdmirt.models.irt.time_maps import TimeMap
 from cdmirt.models.model import Floats
@@ -29,20 +29,12 @@ Singles = NDArray[np.float32]
 
 SHAPES = {
     "a": ("blueprint.items", "blueprint.skills"),
-    "d": ("blueprint.items",),
+    "c": ("blueprint.items",),
+    "d": ("blueprint.steps.items",),
     "g": ("blueprint.items",),
     "mean": ("blueprint.groups", "dimensions"),
     "cov": ("blueprint.groups", "dimensions", "dimensions"),
 }
-
-
-def terms(q: NDArray[Any], table: Floats, affine: Floats) -> logistic.Terms:
-    """The kernel's form of an item table, and of skills that are `affine` times (1, z)."""
-    item, skill = np.nonzero(q)
-    first = np.searchsorted(item, np.arange(len(q) + 1))
-    values = table[item, skill], table[:, D], table[:, G], affine[..., 0], affine[..., 1:]
-    a, d, g, centre, spread = (value.astype("f", "C") for value in values)
-    return logistic.Terms(first, skill.copy(), a, d, g, np.log1p(-table[:, G]), centre, spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +43,8 @@ class LogisticParameters(
     Stored,
     kind="logistic parameters",
     keys={"blueprint": "blueprint", "time_map": "time_map", "mean": "mean", "covariance": "cov"}
-    | {"slopes": "a", "intercepts": "d", "guessing": "g", "sample": "sample"},
+    | {"slopes": "a", "intercepts": "d", "guessing": "g", "passage_slopes": "c"}
+    | {"sample": "sample"},
     shapes=SHAPES | {f"sample.{name}": (None, *axes) for name, axes in SHAPES.items()},
 ):
     """The values behind a Rasch, M2PL or M3PL model, at one time or several."""
@@ -59,15 +52,17 @@ class LogisticParameters(
     blueprint: Blueprint
     time_map: TimeMap
     a: Floats  # (items, skills), zero where Q is
-    d: Floats  # (items,)
+    d: Floats  # (steps,)
     g: Floats  # (items,)
     mean: Floats  # (groups, dimensions)
     cov: Floats  # (groups, dimensions, dimensions)
-    sample: Mapping[str, Floats] = field(default_factory=dict)  # posterior draws of those five
+    c: Floats | None = None  # (items,) slopes on the passages' effects, if there are any
+    sample: Mapping[str, Floats] = field(default_factory=dict)  # posterior draws of those six
 
     @property
     def table(self) -> Floats:
-        return item_table(self.a, self.d, self.g)
+        item = self.blueprint.step_of[0]
+        return item_table(self.a[item], self.d, self.g[item], 0 if self.c is None else self.c[item])
 
     @property
     def loadings(self) -> Floats:
@@ -77,12 +72,19 @@ class LogisticParameters(
     def dimensions(self) -> list[str]:
         return self.time_map.names(self.blueprint)
 
-    def oriented(self) -> Self:
-        """The same model, with each skill turned so that more of it is better."""
-        by_skill = np.where(self.a.sum(axis=0) < 0, -1.0, 1.0)
+    def oriented(self, anchored: NDArray[np.bool_]) -> Self:
+        """The same model, turned so that more of each skill and passage effect is better.
+
+        Those of the `anchored` items stay as they are.
+        """
+        c, block = self.c, blocks(self.blueprint)
+        if c is not None:
+            held = np.bincount(block, anchored & (c != 0)) > 0
+            c = np.where(((np.bincount(block, c) < 0) & ~held)[block], -c, c) + 0.0
+        by_skill = np.where((self.a.sum(axis=0) < 0) & ~self.a[anchored].any(axis=0), -1.0, 1.0)
         sign = np.tile(by_skill, self.mean.shape[1] // len(by_skill))
         a, mean = self.a * by_skill + 0.0, self.mean * sign + 0.0  # adding 0 clears a -0
-        return replace(self, a=a, mean=mean, cov=self.cov * np.outer(sign, sign))
+        return replace(self, a=a, c=c, mean=mean, cov=self.cov * np.outer(sign, sign))
 
     @serial_blas()
     def cumulants(self, data: Responses, contrasts: Floats) -> tuple[Floats, Floats]:
@@ -111,7 +113,7 @@ class LogisticParameters(
         mean, factor = self.mean[group], cholesky(self.cov[group])
         whitened = (contrasts @ factor).astype("f")
 
-        def summarise(_: slice, loglik: Floats, weights: Singles, z: Singles) -> tuple[Any, Any]:
+        def summarise(_rows: slice, loglik: Floats, weights: Singles, z: Singles, _: Any) -> Any:
             values = whitened @ z  # (persons, contrasts, points)
             first = np.vecdot(values, weights[:, None])
             values -= first[..., None]
@@ -120,9 +122,10 @@ class LogisticParameters(
             return loglik, np.stack([first + contrasts @ mean, second, third], axis=1)
 
         affine = self.loadings @ np.column_stack([mean, factor])
-        kernel = partial(logistic.posteriors, terms(self.blueprint.q, self.table, affine))
+        layout = Layout(self.blueprint)
+        kernel = partial(logistic.posteriors, layout.terms(self.table, affine), 0)
         patterns, rule = pool(y), rules.for_results(len(mean), skewed=bool(self.g.any()))
-        modes = np.zeros((len(patterns.y), len(mean)))
+        modes = layout.modes(len(patterns.y), affine[..., 1:])
         parts = quadrature.integrate(
             kernel, patterns, rule, modes, summarise, quadrature.FOR_POSTERIORS
         )

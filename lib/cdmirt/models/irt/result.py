@@ -13,7 +13,8 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.irt.fitted import FittedLikelihood, with_uncertainty
 from cdmirt.models.irt.identification import undetermined
-from cdmirt.models.irt.item_model import NO_GUESSING, A, G, column_names
+from cdmirt.models.irt.item_model import NO_GUESSING
+from cdmirt.models.irt.item_table import D, G, labelled
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.search import ascend
 from cdmirt.models.model import Floats, Model
@@ -72,9 +73,17 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
     @property
     def n_params(self) -> int:
         """The number of identified parameters."""
-        unanswered = self._objective.items.estimated[self.data.y.max(axis=(0, 1)) < 0]
-        other_than_slopes = int(unanswered.sum() - unanswered[:, A].sum())
-        return self._objective.size - self._undetermined[0] - other_than_slopes
+        items, (before, after) = self._objective.items, self._score_counts
+        top = self.data.blueprint.top
+        used = np.bincount(items.item_of_step, after > 0) + (before[items.openings] > 0)
+        # A score that nobody got takes an intercept with it, unless that is the item's only one.
+        unused = top - np.where(used > 0, np.maximum(used - 1, 1), 0)
+        lost = unused @ items.estimated[:, D] + (used == 0) @ items.estimated[:, G].astype(int)
+        return self._objective.size - self._undetermined[0] - int(lost)
+
+    @cached_property
+    def _score_counts(self) -> Floats:
+        return self._objective.score_counts()
 
     @property
     def n_identified(self) -> int:
@@ -82,9 +91,20 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
 
     @property
     def items(self) -> pd.DataFrame:
-        """Slopes `a_<skill>`, the intercept `d` and the guessing probability `g`, by item."""
-        index = pd.Index(self.data.items, name="item")
-        return pd.DataFrame(self.model.values.table, index, column_names(self.data.blueprint))
+        """Slopes `a_<skill>`, the intercept `d`, guessing `g` and the difficulty `b`, by item.
+
+        `b` is -d / a, or for an item with several skills -d / sqrt(sum of a^2), Reckase's MDIFF.
+        Later steps of partial credit add `d_2`, `b_2` and so on, and testlets `passage_slope`.
+        """
+        columns = labelled(self.data.blueprint, self.model.values.table)
+        return pd.DataFrame(columns, pd.Index(self.data.items, name="item"))
+
+    def testlets(self) -> pd.DataFrame:
+        """By passage: its `items`, and the `sd` of its effect on a logit, with its `se`."""
+        passages = self.data.blueprint.passages
+        sd, se = self._with_errors(self.likelihood.passage_sds) if passages else ([], [])
+        columns = {"items": [len(members) for members in passages.values()], "sd": sd, "se": se}
+        return pd.DataFrame(columns, pd.Index(list(passages), name="passage"))
 
     @property
     def latent_mean(self) -> pd.Series:
@@ -132,7 +152,7 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
     def _resumed(self, data: Responses) -> "LogisticFit":
         likelihood = LogisticLikelihood(self.model.item_model, self.model.time_map, data)
         point, converged, iterations = ascend(likelihood, likelihood.pack(self.model.values))
-        values = with_uncertainty(likelihood.unpack(point.x).oriented(), likelihood)
+        values = with_uncertainty(likelihood.solution(point.x), likelihood)
         model = replace(self.model, parameters=values)
         return LogisticFit(model, data, point.loglik, converged, iterations)
 
@@ -141,7 +161,8 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         return {"Latent means and SDs": moments, "Latent correlations": self.latent_corr}
 
     def _cautions(self) -> list[str]:
-        notes, groups = [*self._on_identification(), *self._on_items()], self.data.blueprint.groups
+        notes = [*self._on_identification(), *self._on_items(), *self._on_scores()]
+        groups = self.data.blueprint.groups
         for group, sd, corr in zip(groups, self._sd, self._correlations, strict=True):
             prefix = f"Group {group}: " if len(groups) > 1 else ""
             notes += [prefix + note for note in self._on_covariance(sd, corr)]
@@ -165,12 +186,16 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
 
     def _on_items(self) -> list[str]:
         values, estimated = self.model.values, self._objective.items.estimated
-        right, wrong = ((self.data.y == score).any(axis=(0, 1)) for score in (1, 0))
+        lowest = self.data.y.astype(np.uint8).min(axis=(0, 1))  # a missing response becomes 255
+        highest, free = self.data.y.max(axis=(0, 1)), estimated[:, D]
+        steepest = np.maximum(values.a.max(axis=1), 0 if values.c is None else np.abs(values.c))
         remedy = "" if self.model.item_model.prior else "; the default prior keeps them finite"
         flags = {
-            "Everyone gave the same answer, so the intercept is at a boundary": right != wrong,
-            "Nobody answered, so the estimates mean nothing": ~right & ~wrong,
-            f"Slopes are above {STEEP:g}, and may be diverging{remedy}": values.a.max(1) > STEEP,
+            "Everyone gave the same answer, so the intercept is at a boundary": (
+                free & (lowest == highest)
+            ),
+            "Nobody answered, so the estimates mean nothing": free & (highest < 0),
+            f"Slopes are above {STEEP:g}, and may be diverging{remedy}": steepest > STEEP,
             "More of a skill lowers the chance of success (check the key and the Q-matrix)": (
                 values.a.min(axis=1) < 0
             ),
@@ -178,6 +203,21 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         }
         items = np.array(self.data.items)
         return [f"{text}: {listing(items[flag])}." for text, flag in flags.items() if flag.any()]
+
+    def _on_scores(self) -> list[str]:
+        items, (before, after) = self._objective.items, self._score_counts
+        item, names = items.item_of_step, self.data.items
+        answered = np.bincount(item, before + after) > 0
+        partial = (answered & items.estimated[:, D] & (self.data.blueprint.top > 1))[item]
+        unused = {(j, k - 1) for j, k in np.c_[item, items.step][partial & (before == 0)]}
+        unused |= {(j, k) for j, k in np.c_[item, items.step][partial & (after == 0)]}
+        if not unused:
+            return []
+        scores = listing(f"{score} on {names[j]}" for j, score in sorted(unused))
+        return [
+            f"Nobody scored {scores}. The steps next to such a score are at a boundary: their "
+            "intercepts and difficulties say only that it is rare."
+        ]
 
     def _on_covariance(self, sd: Floats, corr: Floats) -> list[str]:
         skills, notes = self.data.skills, []

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdmirt.models.estimation.ascent import Ascent, Point
+from cdmirt.models.irt.item_table import D
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.model import Floats, Seed
 
@@ -41,7 +42,7 @@ def _may_be_local(likelihood: LogisticLikelihood, x: Floats) -> bool:
     q = likelihood.items.q
     single = q.sum(axis=1) == 1
     anchored = q[single].sum(axis=0).min() >= MARKERS
-    return not anchored and bool((likelihood.unpack(x).oriented().a[~single] < 0).any())
+    return not anchored and bool((likelihood.solution(x).a[~single] < 0).any())
 
 
 def _approach(likelihood: LogisticLikelihood, ascent: Ascent, x: Floats, gain: float) -> Floats:
@@ -52,7 +53,7 @@ def ascend(likelihood: LogisticLikelihood, x: Floats) -> Maximum:
     """Search under a coarse rule; then finish, and take the log-likelihood, under a fine one."""
     ascent = Ascent()
     x = _approach(likelihood, ascent, x, 1e-3)
-    diverged = np.abs(likelihood.unpack(x).a).max() > DIVERGED
+    diverged = np.abs(likelihood.unpack(x).table[:, :D]).max() > DIVERGED
     fine = partial(likelihood.evaluate, rule=likelihood.fine)
     return Maximum(*ascent.run(fine, x, 0.05, limit=0 if diverged else 40), ascent.iterations)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -97,14 +98,18 @@ class SeparateCalibration(
                     f"Form {label} has no item for {listing(absent)}, so it cannot be calibrated "
                     "separately. JointCalibration needs no such item."
                 )
-            fits.append(self.items.fit(_sittings(data, taken, Blueprint.of(q)), seed))
+            form = _form(data.blueprint, given)
+            fits.append(self.items.fit(_sittings(data, taken, form), seed))
         forms = tuple(fit.model.values for fit in fits)
         blueprint = replace(data.blueprint, groups=forms[0].blueprint.groups)
         values = FormParameters(blueprint, tuple(takers), forms, data.forms is not None)
         return SeparateFit(
             replace(self, parameters=values),
             data,
-            sum(fit.llf for fit in fits),
+            sum(
+                _mean_weight(data, taken) * fit.llf
+                for taken, fit in zip(takers.values(), fits, strict=True)
+            ),
             all(fit.converged for fit in fits),
             max(fit.iterations for fit in fits),
             tuple(fits),
@@ -113,7 +118,7 @@ class SeparateCalibration(
     def cumulants(self, data: Responses) -> tuple[Floats, Floats]:
         """Log-likelihoods, and cumulants (3, persons, times, skills): NaN at a missed time."""
         values = self.values
-        data = data.aligned_to(values.blueprint)
+        data = replace(data.aligned_to(values.blueprint), weights=None)
         loglik = np.zeros(data.y.shape[:2])
         cumulants = np.full((3, *loglik.shape, len(data.skills)), np.nan)
         left = data.observed.any(axis=2)
@@ -187,6 +192,10 @@ class SeparateFit(
         table = pd.concat(fit.items.assign(form=label) for label, fit in self.forms.items())
         return table.loc[[item for item in self.data.items if item in table.index]]
 
+    def testlets(self) -> pd.DataFrame:
+        """As for one time, with the form."""
+        return pd.concat(fit.testlets().assign(form=label) for label, fit in self.forms.items())
+
     @cached_property
     def latent_cov(self) -> pd.DataFrame:
         """The forms' covariances of the skills, averaged over sittings."""
@@ -237,12 +246,25 @@ def _takers(data: Responses) -> dict[str, NDArray[np.bool_]]:
     return {str(n + 1): sat & (form == code) for n, code in enumerate(np.unique(form[sat]))}
 
 
+def _form(blueprint: Blueprint, given: NDArray[np.bool_]) -> Blueprint:
+    """These items, at one time and with one group."""
+    maxima, testlets = (
+        tuple(compress(values, given)) for values in (blueprint.maxima, blueprint.testlets)
+    )
+    return replace(Blueprint.of(blueprint.q_matrix[given]), maxima=maxima, testlets=testlets)
+
+
 def _sittings(data: Responses, taken: NDArray[np.bool_], form: Blueprint) -> Responses:
     """One form's responses, with each sitting as a person."""
-    columns = pd.Index(data.items).get_indexer(pd.Index(form.items))
-    return Responses(
-        data.y[taken][:, None].take(columns, 2), form, data.persons[taken.nonzero()[0]]
-    )
+    columns, rows = pd.Index(data.items).get_indexer(pd.Index(form.items)), taken.nonzero()[0]
+    weights = None if data.weights is None else data.weights[rows]
+    y = data.y[taken][:, None].take(columns, 2)
+    return Responses(y, form, data.persons[rows], weights=weights)
+
+
+def _mean_weight(data: Responses, taken: NDArray[np.bool_]) -> float:
+    """Of a form's sittings, whose own fit rescales it to 1."""
+    return 1.0 if data.weights is None else float(data.weights[taken.nonzero()[0]].mean())
 
 
 def _check_balance(data: Responses, takers: dict[str, NDArray[np.bool_]]) -> None:
