@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 import cdmirt as cm
 
@@ -30,6 +30,37 @@ def _skills(model, latent):
     return np.stack([blocks[:, 0] + (t - first) * blocks[:, 1] for t in blueprint.time_values], 1)
 
 
+def _chances(values, item, logit):
+    """(..., scores), by Muraki's formula or, for a right-or-wrong item, with guessing."""
+    top = values.blueprint.top
+    d = values.d[top[:item].sum() :][: top[item]]
+    if len(d) == 1:
+        right = values.g[item] + (1 - values.g[item]) * expit(logit + d[0])
+        return np.stack([1 - right, right], -1)
+    return softmax(logit[..., None] * np.arange(len(d) + 1) + np.append(0, d.cumsum()), axis=-1)
+
+
+def _given_skills(values, y, skills):
+    """(persons, points): one time's log-likelihood, with each passage's effect on a grid."""
+
+    def of_items(items, effect):
+        chances, answers = [np.ones((len(skills), 0))], [np.ones((len(y), 0))]
+        for j in items:
+            shift = values.c[j] * effect if effect else 0
+            chances.append(_chances(values, j, skills @ values.a[j] + shift))
+            answers.append(y[:, [j]] == np.arange(chances[-1].shape[1]))
+        return np.hstack(answers) @ np.log(np.hstack(chances).clip(1e-15)).T
+
+    effects = np.linspace(-5, 5, 17)
+    passages, mass = values.blueprint.passages.values(), softmax(-0.5 * effects**2)
+    total = of_items(set(range(y.shape[1])).difference(*passages), 0)
+    for items in passages:
+        total += np.log(
+            sum(w * np.exp(of_items(items, u)) for u, w in zip(effects, mass, strict=True))
+        )
+    return total
+
+
 def _on_a_grid(model, data: cm.Responses, steps=61, edge=6):
     """The slow evaluator: each person's log-likelihood, and posterior over a dense grid.
 
@@ -42,11 +73,9 @@ def _on_a_grid(model, data: cm.Responses, steps=61, edge=6):
     joint, skills = np.tile(log_prior - logsumexp(log_prior), (len(data.y), 1)), []
     for group, (mean, cov) in enumerate(zip(values.mean, values.cov, strict=True)):
         skills.append(_skills(model, mean + z @ np.linalg.cholesky(cov).T))
-        p = values.g + (1 - values.g) * expit(skills[-1] @ values.a.T + values.d)
-        p = p.reshape(len(z), -1).clip(1e-15, 1 - 1e-15)
         rows = slice(None) if data.group is None else data.group == group
-        y = data.y.reshape(len(data.y), -1)[rows]
-        joint[rows] += (y == 1) @ np.log(p).T + (y == 0) @ np.log1p(-p).T
+        for t in range(len(data.times)):
+            joint[rows] += _given_skills(values, data.y[rows, t], skills[-1][:, t])
     loglik = logsumexp(joint, axis=1)
     return loglik, np.exp(joint - loglik[:, None]), np.array(skills)
 
