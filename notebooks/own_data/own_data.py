@@ -295,7 +295,8 @@ if times > 1:
         caption = f"Each person's growth under {name}."
         exhibits.figure(plots.growth(fit), f"growth_{fit.model.family}", caption)
     caption = "The chance of moving from one pattern to another between two times in a row."
-    exhibits.figure(plots.transitions(binary), "transitions", caption)
+    with step("Drawing the transitions"):
+        exhibits.figure(plots.transitions(binary), "transitions", caption)
 
 # %% [markdown] tags=["conclusion"]
 # ## Conclusion

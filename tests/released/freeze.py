@@ -69,19 +69,26 @@ def of_model(model, data):
     return found
 
 
+def classified(fit):
+    """With the predicted mastery of those who were not measured, as release 0.1.0 gave it."""
+    predicted = fit.posterior.mean.ravel()
+    above = np.sign(predicted - (0.5 if fit.model.family == "binary" else 0)).clip(0)
+    return fit.classify().fillna({"mastery": pd.Series(above)})
+
+
 def of_fit(fit):
     found = {name: getattr(fit, name) for name in NUMBERS}
     found["model"] = of_model(fit.model, fit.data)
     found["data"] = of_data(fit.data)
-    found["scores"] = table(fit.scores(), SHOWN)
-    found["classify"] = table(fit.classify(), SHOWN)
+    found["scores"] = table(getattr(fit, "predictions", fit.scores)(), SHOWN)
+    found["classify"] = table(classified(fit), SHOWN)
     draws = getattr(fit, "draws", {})
     for name in TABLES:
         if (draws or name != "diagnostics") and hasattr(fit, name):
             found[name] = table(getattr(fit, name))
     found["draws"] = {name: [list(v.shape), v[-1, -1].tolist()] for name, v in draws.items()}
     if fit.model.longitudinal:
-        found["growth"] = table(fit.growth(), SHOWN)
+        found["growth"] = table(getattr(fit, "predicted_growth", fit.growth)(), SHOWN)
     found["forms"] = {name: of_fit(form) for name, form in getattr(fit, "forms", {}).items()}
     return found
 

@@ -54,7 +54,6 @@ def classification_accuracy(
         whole = np.where(np.isnan(right).any(axis=2), np.nan, _of_patterns(fit, mastery))
         right = np.dstack([right, whole])
         skills.append("whole pattern")
-    right[~data.observed.any(axis=2)] = np.nan
     columns = pd.MultiIndex.from_product([list(data.times), skills], names=["time", "skill"])
     table = pd.DataFrame(right.reshape(len(right), -1), columns=columns).mean()
     tidy = table.reset_index(name="accuracy")

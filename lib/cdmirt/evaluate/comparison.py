@@ -20,6 +20,7 @@ from cdmirt.models.classes.additive import ACDM, LLM, RRUM
 from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.classes.gdina import GDINA
+from cdmirt.models.forms import grouped_by_form, settled
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.model import Floats, Model
@@ -82,7 +83,7 @@ def compare(
     >>> table["aic"].idxmin()
     'M2PL'
     """
-    check_responses(data)
+    data = grouped_by_form(check_responses(data))
     fold = _folds(data, folds, seed)
     attempts = {name: attempt(*pair, seed) for name, pair in _candidates(data, models).items()}
     return tabulate(attempts, fold if folds else None, seed)
@@ -278,9 +279,10 @@ def _folds(data: Responses, folds: int, seed: int) -> Floats:
 def _cross_validated(fit: Fit[Any], fold: Floats, seed: int, notes: list[str]) -> Floats:
     """Each person's log-likelihood under estimates from the other folds."""
     logliks, unconverged = np.zeros(len(fold)), 0
+    data = settled(fit.data)
     for label in np.unique(fold[fold >= 0]):
-        trained = fit.model.fit(fit.data.take(fold != label), seed=seed)
-        logliks[fold == label] = trained.model.loglik(fit.data.take(fold == label))
+        trained = fit.model.fit(data.take(fold != label), seed=seed)
+        logliks[fold == label] = trained.model.loglik(data.take(fold == label))
         unconverged += not trained.converged
     if unconverged:
         notes.append(f"{unconverged} of the cross-validation fits had not converged.")

@@ -19,7 +19,8 @@ def sccr(estimated: Masteries, true: Masteries) -> Floats:
     ----------
     estimated, true : array of 0 and 1, or DataFrame
         (persons, skills) or (persons, times, skills), or a table from ``fit.classify()`` whose
-        persons are in the order of the other argument.
+        persons are in the order of the other argument. A NaN, for someone who was not measured, is
+        left out.
 
     Returns
     -------
@@ -32,7 +33,7 @@ def sccr(estimated: Masteries, true: Masteries) -> Floats:
     array([1. , 0.5])
     """
     agree = _agreement(estimated, true)
-    return agree.reshape(-1, agree.shape[-1]).mean(axis=0)
+    return pd.DataFrame(agree.reshape(-1, agree.shape[-1])).mean().to_numpy()
 
 
 def pccr(estimated: Masteries, true: Masteries) -> float:
@@ -41,7 +42,7 @@ def pccr(estimated: Masteries, true: Masteries) -> float:
     Parameters
     ----------
     estimated, true : array of 0 and 1, or DataFrame
-        As for `sccr`.
+        As for `sccr`. Only patterns with every skill measured count.
 
     Returns
     -------
@@ -52,17 +53,18 @@ def pccr(estimated: Masteries, true: Masteries) -> float:
     >>> cm.evaluate.pccr([[1, 0], [1, 1]], [[1, 0], [1, 0]])
     0.5
     """
-    return float(_agreement(estimated, true).all(axis=-1).mean())
+    return float(pd.Series(_agreement(estimated, true).min(axis=-1).ravel()).mean())
 
 
-def _agreement(estimated: Masteries, true: Masteries) -> NDArray[np.bool_]:
+def _agreement(estimated: Masteries, true: Masteries) -> Floats:
+    """1 or 0, and NaN where either is unknown."""
     first, second = _as_array(estimated), _as_array(true)
     if first.shape != second.shape or first.ndim < 2 or not first.size:
         raise InputError(
             "Estimated and true masteries must both be persons by skills, "
             f"but their shapes are {first.shape} and {second.shape}."
         )
-    return first == second
+    return 1 - np.abs(first - second)
 
 
 def _as_array(masteries: Masteries) -> NDArray[Any]:
@@ -73,6 +75,6 @@ def _as_array(masteries: Masteries) -> NDArray[Any]:
         ]
         values = np.full([len(labels) for _, labels in keys], np.nan)
         values[tuple(codes for codes, _ in keys)] = masteries["mastery"]
-    if not ((values == 0) | (values == 1)).all():
+    if not ((values == 0) | (values == 1) | pd.isna(values)).all():
         raise InputError("Every mastery must be 0 or 1. Cut continuous skills first: `theta > 0`.")
-    return values
+    return values.astype(float)

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cdmirt.evaluate.recovery import sccr
+from cdmirt.models.design import responses_by_skill
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
@@ -26,26 +27,27 @@ def growth_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = Non
       give the share of `masters` of each skill, over both times.
 
     Then the mean estimate, as it is and floored, and the share who grew (positive less negative
-    estimates), each beside its true value.
+    estimates), each beside its true value. All are over the persons whose growth was measured.
     """
-    true = skills[:, -1].astype(float) - skills[:, 0]
-    estimate = fit.growth()["growth"].to_numpy(float).reshape(true.shape)
+    estimate = fit.growth()["growth"].to_numpy(float).reshape(len(skills), -1)
+    unknown, ends = np.isnan(estimate), _scores(fit)[:, [0, -1]]
+    true = np.where(unknown, np.nan, skills[:, -1].astype(float) - skills[:, 0])
     if fit.model.family == "binary":
-        graded, gained = fit.posterior.mean[:, -1] - fit.posterior.mean[:, 0], estimate.clip(0)
+        graded, gained = ends[:, 1] - ends[:, 0], estimate.clip(0)
     elif masters is None:
         graded, gained = estimate, np.full(true.shape, np.nan)
     else:
-        master = _top(fit.posterior.mean[:, [0, -1]], masters)
-        graded, gained = estimate, np.where(np.isnan(estimate), np.nan, master[:, 1] > master[:, 0])
+        master = _top(ends, masters)
+        graded, gained = estimate, 1.0 * (master[:, 1] > master[:, 0])
     columns = {
         "paper": _correlations(estimate.clip(0), true.clip(0)),
         "graded": _correlations(graded, true),
         "yes_no": _correlations(gained, true),
-        "mean_growth": np.nanmean(estimate, axis=0),
-        "mean_floored": np.nanmean(estimate.clip(0), axis=0),
-        "true_mean": true.mean(axis=0),
-        "share_grew": np.nanmean(np.sign(estimate), axis=0),
-        "true_share": np.sign(true).mean(axis=0),
+        "mean_growth": _means(estimate),
+        "mean_floored": _means(estimate.clip(0)),
+        "true_mean": _means(true),
+        "share_grew": _means(np.sign(estimate)),
+        "true_share": _means(np.sign(true)),
     }
     return pd.DataFrame({"skill": fit.data.skills, **columns})
 
@@ -59,14 +61,15 @@ def score_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = None
     - `sccr_matched`: the same when the truth and both families' scores are cut so as to give the
       share of `masters` of each skill. A binary truth has its own share.
     """
-    score = fit.posterior.mean[:, 0]
+    score = _scores(fit)[:, 0]
     binary = fit.model.family == "binary"
     mastery = fit.classify("MLE" if binary else "EAP")["mastery"].to_numpy().reshape(score.shape)
+    known = np.where(np.isnan(score), np.nan, skills)
     if np.isin(skills, (0, 1)).all():
-        masters, matched = skills.mean(axis=0), skills > 0
+        masters, matched = _means(known), known
     else:
         masters = np.full(score.shape[1], 0.5) if masters is None else masters
-        matched = _top(skills, masters)
+        matched = _top(known, masters)
     columns = {
         "paper": _correlations(mastery if binary else score, skills),
         "graded": _correlations(score, skills),
@@ -78,19 +81,33 @@ def score_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = None
 
 def share_of_masters(fit: Fit) -> Floats:
     """Of each skill under a binary model, over its first and last time."""
-    return fit.posterior.mean[:, [0, -1]].mean(axis=(0, 1))
+    return _means(np.concatenate(_scores(fit)[:, [0, -1]].swapaxes(0, 1)))
 
 
-def _top(scores: Floats, shares: Floats) -> NDArray[np.bool_]:
-    """The highest share of each skill's scores."""
-    return scores > [np.nanquantile(scores[..., k], 1 - share) for k, share in enumerate(shares)]
+def _scores(fit: Fit) -> Floats:
+    """(persons, times, skills), and NaN where there was no response."""
+    return np.where(responses_by_skill(fit.data), fit.posterior.mean, np.nan)
+
+
+def _means(values: Floats) -> Floats:
+    """Of each column's known values, and NaN without a warning if it has none."""
+    return pd.DataFrame(values).mean().to_numpy()
+
+
+def _top(scores: Floats, shares: Floats) -> Floats:
+    """1 for the highest share of each skill's known scores, and 0 for the rest of them."""
+    cuts = [
+        np.nan if np.isnan(own + share).all() else np.nanquantile(own, 1 - share)
+        for own, share in zip(scores.T, shares, strict=True)
+    ]
+    return np.where(np.isnan(scores), np.nan, scores > cuts)
 
 
 def _correlations(estimates: NDArray[Any], truths: NDArray[Any]) -> list[float]:
     """Column by column. A constant estimate recovers nothing; a constant truth cannot be scored."""
     correlations = []
     for estimate, truth in zip(estimates.T, truths.T, strict=True):
-        known = ~np.isnan(estimate)
+        known = ~np.isnan(estimate + truth)
         estimate, truth = estimate[known], truth[known]
         if not known.any() or truth.min() == truth.max():
             correlations.append(np.nan)

@@ -15,6 +15,7 @@ from cdmirt.data.responses import Responses, check_responses
 from cdmirt.evaluate.best_chance import Search, free_parameters, search
 from cdmirt.evaluate.comparison import gap_se, tabulate
 from cdmirt.evaluate.dependence import Cluster, dependent_clusters, thinned
+from cdmirt.models.forms import grouped_by_form, settled
 from cdmirt.models.result import Fit
 
 FAMILIES = ("binary", "continuous")
@@ -124,7 +125,8 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
     >>> cm.verdict(cm.datasets.ecpe()).family
     'continuous'
     """
-    searches = _searches(check_responses(data), seed)
+    data = grouped_by_form(check_responses(data))
+    searches = _searches(data, seed)
     reasons = [
         f"The {family} family tried {listing(found.explanations, 20)}."
         for family, found in searches.items()
@@ -154,7 +156,7 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
     if not family:
         reasons.append("Such dependence can favour either family, whatever the skills are.")
     else:
-        again = _ruling(_searches(thinned(data, clusters, rng), seed), dependent=True)
+        again = _ruling(_searches(thinned(settled(data), clusters, rng), seed), dependent=True)
         family = family if again.family == family else None
         reasons.append(
             "Both families were fitted again, with one response from each person in each of those "

@@ -73,7 +73,7 @@ class Design:
 
     def _sampling(self, persons: NDArray[np.int64]) -> Floats:
         """The variance that comes of seeing only these of a group's persons, whose SD is 1."""
-        everyone = self._by_group(self.by_person.any(axis=(1, 2)))[:, None, None]
+        everyone = self._by_group(self.by_person.max(axis=(1, 2)) > 0)[:, None, None]
         return np.where(persons > 0, 1 / persons.clip(1) - 1 / everyone.clip(1), np.inf)
 
     @cached_property
@@ -107,7 +107,7 @@ class Design:
     @cached_property
     def origins(self) -> Flags:
         """Where no common item at all ties the skill to an earlier occasion."""
-        tied = np.tril(np.isfinite(self._resistance), -1).any(axis=2)
+        tied = np.tril(np.isfinite(self._resistance), -1).max(axis=2)
         return ~tied.T.reshape(self.shape)
 
     @cached_property

@@ -19,6 +19,7 @@ from cdmirt.inference.m2 import m2 as limited_information
 from cdmirt.inference.mixture import Group
 from cdmirt.inference.reliability import agreement, empirical_reliability
 from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.design import responses_by_skill
 from cdmirt.models.model import Floats, Posterior
 
 MAX_CELLS = 4000  # times by items, for statistics of their pairs
@@ -106,11 +107,11 @@ def on_unsupported_skills(data: Responses) -> list[str]:
 
 def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
     _, mean, sd = posterior
-    present = np.asarray(data.observed.any(axis=2))
+    measured = responses_by_skill(data).transpose(1, 2, 0) > 0
     rows = [
         (time, skill, empirical_reliability(mean[sat, t, k], sd[sat, t, k]))
-        for t, (time, sat) in enumerate(zip(data.times, present.T, strict=True))
-        for k, skill in enumerate(data.skills)
+        for t, time in enumerate(data.times)
+        for k, (skill, sat) in enumerate(zip(data.skills, measured[t], strict=True))
     ]
     table = pd.DataFrame(rows, columns=["time", "skill", "reliability"])
     table.loc[np.tile(unsupported_skills(data), len(data.times)), "reliability"] = np.nan

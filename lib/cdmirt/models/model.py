@@ -13,6 +13,7 @@ from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import MISSING, Responses, check_responses
 from cdmirt.kernels.threads import chunks
+from cdmirt.models.forms import grouped_by_form
 from cdmirt.models.records import Stored
 
 Floats = NDArray[np.float64]
@@ -129,8 +130,8 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
         """`success` at (persons, times, skills). A model with passage effects draws them here."""
         return self.success(skills)
 
-    def _check_times(self, data: Responses) -> None:
-        """The first step of every `fit`."""
+    def _prepared(self, data: Responses) -> Responses:
+        """The first step of every `fit`: check the times, and find the groups."""
         times = check_responses(data).times
         if not self.longitudinal and len(times) > 1:
             growth = "FOHM" if self.family == "binary" else "JointCalibration"
@@ -143,6 +144,7 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
                 f"{self.name} needs responses at two or more times. Name the column of times "
                 "with `time=` in `read`, or fit a model for one time."
             )
+        return grouped_by_form(data)
 
     def simulate(
         self, design: int | Responses, seed: Seed = 0, skills: NDArray[Any] | None = None

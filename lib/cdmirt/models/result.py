@@ -20,7 +20,9 @@ from cdmirt.inference.information import Errors, standard_errors
 from cdmirt.inference.m2 import M2
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models import diagnostics
+from cdmirt.models.design import Design, responses_by_skill
 from cdmirt.models.diagnostics import Likelihood
+from cdmirt.models.forms import grouped_like
 from cdmirt.models.model import Floats, Model, Posterior
 from cdmirt.models.records import Stored, write
 from cdmirt.models.summary import Summary
@@ -80,10 +82,8 @@ class Fit(
         """The fit as a function of its free parameters."""
 
     @abstractmethod
-    def classify(
-        self, method: str = "EAP", cut: float | None = None, data: Responses | None = None
-    ) -> pd.DataFrame:
-        """Mastery, 0 or 1. Tidy: person, (time,) skill, mastery."""
+    def _mastery(self, method: str, cut: float | None, data: Responses) -> NDArray[Any]:
+        """(persons, times, skills): the model's 0 or 1 for everyone, measured or not."""
 
     @abstractmethod
     def _cautions(self) -> list[str]:
@@ -121,14 +121,19 @@ class Fit(
         unconverged = [] if self.converged else [self._unconverged()]
         return (
             *unconverged,
+            *self._design.notes(),
             *self._cautions(),
             *constant_items(self.data),
             *diagnostics.on_unsupported_skills(self.data),
         )
 
     @cached_property
+    def _design(self) -> Design:
+        return Design(self.data)
+
+    @cached_property
     def posterior(self) -> Posterior:
-        """Log-likelihoods and scores of the fitted persons, as arrays."""
+        """The fitted persons' log-likelihoods and `predictions`, as arrays."""
         return self.model.posterior(self.data)
 
     def refit(self, data: Responses) -> Fit[Any]:
@@ -165,9 +170,73 @@ class Fit(
         return self.model.loglik(self.data)
 
     def scores(self, data: Responses | None = None) -> pd.DataFrame:
-        """EAP theta or the probability of mastery. Tidy: person, (time,) skill, score, sd."""
-        posterior = self._posterior_of(data)
-        return self._tidy(data, score=posterior.mean, sd=posterior.sd)
+        """Each person's EAP theta, or probability of mastery.
+
+        Parameters
+        ----------
+        data : Responses, optional
+            New persons, to score against this calibration.
+
+        Returns
+        -------
+        DataFrame
+            Tidy: person, (time,) skill, score, sd, responses. Where a person gave no response to
+            the items of a skill, `score` and `sd` are NaN.
+
+        Examples
+        --------
+        >>> cm.DINA().fit(cm.datasets.ecpe()).scores()["responses"].head(3).tolist()
+        [13, 6, 18]
+        """
+        table = self.predictions(data)
+        table.loc[table["responses"] == 0, ["score", "sd"]] = np.nan
+        return table
+
+    def predictions(self, data: Responses | None = None) -> pd.DataFrame:
+        """The `scores`, filled in with what the model expects where there is no response.
+
+        Such a figure comes from the person's other skills and times, and from the population. It
+        is no measurement.
+
+        Parameters
+        ----------
+        data : Responses, optional
+            New persons.
+
+        Returns
+        -------
+        DataFrame
+            Tidy: person, (time,) skill, score, sd, responses.
+        """
+        data = self._scored(data)
+        _, mean, sd = self._posterior_of(data)
+        return self._tidy(data, score=mean, sd=sd, responses=responses_by_skill(data))
+
+    def classify(
+        self, method: str = "EAP", cut: float | None = None, data: Responses | None = None
+    ) -> pd.DataFrame:
+        """Each person's mastery of each skill.
+
+        Parameters
+        ----------
+        method : {"EAP", "MAP", "MLE"}
+            EAP cuts each score. With binary skills, MAP and MLE take the pattern, or the path of
+            patterns, with the highest posterior or likelihood.
+        cut : float, optional
+            For EAP: by default a probability of one half, or a theta of 0.
+        data : Responses, optional
+            New persons.
+
+        Returns
+        -------
+        DataFrame
+            Tidy: person, (time,) skill, mastery, responses. `mastery` is 0 or 1, and NaN with no
+            response.
+        """
+        data = self._scored(data)
+        mastery, responses = self._mastery(method, cut, data), responses_by_skill(data)
+        mastery = mastery.astype(int) if responses.all() else np.where(responses, mastery, np.nan)
+        return self._tidy(data, mastery=mastery, responses=responses)
 
     def growth(
         self,
@@ -175,7 +244,52 @@ class Fit(
         end: Hashable | None = None,
         data: Responses | None = None,
     ) -> pd.DataFrame:
-        """Change from the first time to the last. Tidy: person, skill, growth, sd, p_growth."""
+        """Each person's change between two times.
+
+        Parameters
+        ----------
+        start, end : optional
+            The labels of two times; by default the first and the last.
+        data : Responses, optional
+            New persons.
+
+        Returns
+        -------
+        DataFrame
+            Tidy: person, skill, growth, sd, p_growth, responses. `responses` is the smaller of the
+            numbers at the two times. The figures are NaN where it is 0, and for a skill whose two
+            times the design does not link; see `cdmirt.evaluate.design`.
+        """
+        data, (first, last) = self._scored(data), self._span(start, end)
+        table = self.predicted_growth(start, end, data)
+        group = np.zeros(len(data.y), int) if data.group is None else data.group
+        linked = self._design.shows_growth[group, first, last].ravel()
+        table.loc[~linked | (table["responses"] == 0), ["growth", "sd", "p_growth"]] = np.nan
+        return table
+
+    def predicted_growth(
+        self,
+        start: Hashable | None = None,
+        end: Hashable | None = None,
+        data: Responses | None = None,
+    ) -> pd.DataFrame:
+        """The table of `growth`, filled in with what the model assumes where nothing measured it.
+
+        Parameters
+        ----------
+        start, end, data : optional
+            As for `growth`.
+
+        Returns
+        -------
+        DataFrame
+        """
+        data, (first, last) = self._scored(data), self._span(start, end)
+        growth, sd, p_growth = self._change(first, last, data)
+        responses = responses_by_skill(data)[:, [first, last]].min(axis=1)
+        return self._tidy(data, growth=growth, sd=sd, p_growth=p_growth, responses=responses)
+
+    def _span(self, start: Hashable | None, end: Hashable | None) -> tuple[int, int]:
         blueprint = self.model.blueprint
         if not self.model.longitudinal:
             raise InputError(
@@ -186,14 +300,21 @@ class Fit(
         last = len(blueprint.times) - 1 if end is None else blueprint.time_index(end)
         if first >= last:
             raise InputError("Growth needs a `start` that is earlier than its `end`.")
-        scored = self.data if data is None else check_responses(data).aligned_to(blueprint)
-        growth, sd, p_growth = self._change(first, last, scored)
-        return self._tidy(data, growth=growth, sd=sd, p_growth=p_growth)
+        return first, last
 
     def standard_errors(self, level: float = 0.95) -> pd.DataFrame:
-        """Estimate, se, a Wald interval (low, high) and boundary, by term and parameter.
+        """The estimates with their standard errors and Wald intervals.
 
-        There is no standard error on a boundary, or where the likelihood is flat.
+        Parameters
+        ----------
+        level : float
+            Of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By term and parameter: estimate, se, low, high, boundary. There is no standard error on
+            a boundary, or where the likelihood is flat.
         """
         return diagnostics.with_intervals(self._standard_errors, level)
 
@@ -208,11 +329,16 @@ class Fit(
         return table.assign(se=errors.se, boundary=errors.boundary)
 
     def by_group(self) -> pd.DataFrame:
-        """The mean of theta, or the share of masters. Tidy: group, (time,) skill, mean, se.
+        """Each group's mean theta, or share of masters.
 
-        A mean that sets the scale has no standard error.
+        Returns
+        -------
+        DataFrame
+            Tidy: group, (time,) skill, mean, se. The error includes that of the link. Both are NaN
+            where the design does not link the skill, and a mean that sets the scale has no error.
         """
-        blueprint, (mean, se) = self.model.blueprint, self._means
+        blueprint = self.model.blueprint
+        mean, se = np.where(self._design.linked, self._means, np.nan)
         levels = {"group": blueprint.groups, "time": blueprint.times, "skill": blueprint.skills}
         index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
         table = pd.DataFrame({"mean": mean.ravel(), "se": se.ravel()}, index).reset_index()
@@ -304,19 +430,23 @@ class Fit(
             warnings.warn(self._unconverged(), ConvergenceWarning, stacklevel=3)
         return self
 
-    def _posterior_of(self, data: Responses | None) -> Posterior:
-        """Of new persons, or without computing it again, of the fitted ones."""
+    def _scored(self, data: Responses | None) -> Responses:
+        """The fitted persons, or new ones under the model's items, times and groups."""
         if data is None or data is self.data:
-            return self.posterior
-        return self.model.posterior(check_responses(data))
+            return self.data
+        return grouped_like(check_responses(data), self.data).aligned_to(self.model.blueprint)
+
+    def _posterior_of(self, data: Responses) -> Posterior:
+        """Without computing that of the fitted persons again."""
+        return self.posterior if data is self.data else self.model.posterior(data)
 
     def _unconverged(self) -> str:
         return f"{self.model.name} had not converged after {self.iterations:,} iterations."
 
-    def _tidy(self, data: Responses | None, **columns: NDArray[Any]) -> pd.DataFrame:
+    def _tidy(self, data: Responses, **columns: NDArray[Any]) -> pd.DataFrame:
         """Arrays of (persons, times, skills) or (persons, skills) as one long table."""
         blueprint = self.model.blueprint
-        levels: dict[str, Any] = {"person": (self.data if data is None else data).persons}
+        levels: dict[str, Any] = {"person": data.persons}
         if self.model.longitudinal and next(iter(columns.values())).ndim == 3:
             levels["time"] = list(blueprint.times)
         levels["skill"] = list(blueprint.skills)

@@ -114,6 +114,7 @@ def mastery_profiles(fit: Fit[Any], persons: Iterable[Hashable] | None = None) -
     """How many persons `classify` puts in each common pattern, or the scores of those named.
 
     Continuous skills count as mastered above θ = 0, and their scores have 90% intervals.
+    A pattern is counted only where every skill was measured.
 
     Parameters
     ----------
@@ -136,9 +137,10 @@ def mastery_profiles(fit: Fit[Any], persons: Iterable[Hashable] | None = None) -
 
     skills, times = fit.data.skills, fit.data.times
     mastery = fit.classify()["mastery"].to_numpy().reshape(-1, len(times), len(skills))
-    scored = ~np.isnan(fit.posterior.mean[..., 0]) & (fit.data.y.max(axis=(1, 2)) >= 0)[:, None]
-    ends = sorted({0, len(times) - 1})
-    shares = {t: pd.DataFrame(mastery[scored[:, t], t]).value_counts(normalize=True) for t in ends}
+    ends = [t for t in sorted({0, len(times) - 1}) if (mastery[:, t] >= 0).all(axis=1).any()]
+    if not ends:
+        raise InputError("Nobody was measured on every skill. Name the `persons` to draw.")
+    shares = {t: pd.DataFrame(mastery[:, t]).value_counts(normalize=True) for t in ends}
     table = pd.DataFrame(shares).fillna(0)
     common = table.loc[table.sum(axis=1).nlargest(MOST_PATTERNS).index]
     width = 0.4 * len(skills) + 0.6
@@ -170,13 +172,15 @@ def _person_profiles(fit: Fit[Any], persons: list[Any]) -> Figure:
     binary = fit.model.family == "binary"
     size = (3, 0.15 * len(skills) * (1 + len(times)) + 1.3)
     figure, panels = _panels(len(persons), 3, size, sharex=True, sharey=True)
+    scores = fit.scores()[["score", "sd"]].to_numpy().T.reshape(2, -1, len(times), len(skills))
     for person, axes in zip(persons, panels, strict=True):
         i = np.flatnonzero(fit.data.persons == person)[0]
+        score, sd = scores[:, i]
         for t in range(len(times)):
             rows = np.arange(len(skills)) + 0.7 * ((t + 0.5) / len(times) - 0.5)
-            spread = None if binary else Z90 * fit.posterior.sd[i, t]
+            spread = None if binary else Z90 * sd[t]
             colour = _colour(fit) if len(times) == 1 else CYCLE[t % len(CYCLE)]
-            axes.errorbar(fit.posterior.mean[i, t], rows, xerr=spread, fmt="o", color=colour)
+            axes.errorbar(score[t], rows, xerr=spread, fmt="o", color=colour)
         axes.axvline(0.5 if binary else 0, color=GREY, linestyle=":")
         axes.set_yticks(range(len(skills)), [fill(skill, 20) for skill in skills])
         axes.set(title=fill(f"Person {person}", 30), ylim=(len(skills) - 0.5, -0.5))
@@ -214,6 +218,9 @@ def transitions(fit: Fit[Any]) -> Figure:
     if not isinstance(fit, FOHMFit):
         raise InputError(f"{fit.model.name} has no transitions between patterns. Fit an FOHM.")
     initial, matrix = fit.initial.groupby("pattern").mean(), fit.transition.groupby("from").mean()
+    if matrix.isna().any(axis=None):
+        raise InputError("The design does not link every skill. See `fit.gains_and_losses()`.")
+    initial = initial.fillna(1 / len(initial))
     common = (initial + initial @ matrix).nlargest(MOST_PATTERNS).index.sort_values()
     held = fit.patterns.loc[common].to_numpy()
     chances = matrix.loc[common, common]
@@ -275,7 +282,8 @@ def growth(fit: Fit[Any], start: Hashable | None = None, end: Hashable | None = 
         axes.plot(rank, shown[measure], color=_colour(fit))
         axes.axhline(0.5 if binary else 0, color=GREY, linestyle=":")
         sure = (everyone["p_growth"] >= 0.9).sum()
-        axes.set_title(f"{fill(skill, 24)}\n{sure:,} with P(growth) ≥ 0.9")
+        found = f"{sure:,} with P(growth) ≥ 0.9" if len(everyone) else "growth not measured"
+        axes.set_title(f"{fill(skill, 24)}\n{found}")
     figure.supxlabel(f"Persons, by percentile ({fit.model.name})", size="medium")
     label = "Probability of having learnt" if binary else "Growth in θ, with 90% interval"
     figure.supylabel(label, size="medium")

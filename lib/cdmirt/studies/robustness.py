@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from html import escape
 from os import PathLike
@@ -15,6 +15,7 @@ from cdmirt.data.responses import Responses, check_responses
 from cdmirt.evaluate.names import distinct
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.classes.gdina import GDINA
+from cdmirt.models.forms import grouped_by_form, settled
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL
 from cdmirt.models.irt.separate import SeparateCalibration
@@ -186,7 +187,8 @@ def robustness(
     >>> result.overall_loss["wrong_model"].unique().tolist()
     ['Rasch', 'DINA']
     """
-    binary, continuous = _chosen(check_responses(data), binary, continuous)
+    data = grouped_by_form(check_responses(data))
+    binary, continuous = _chosen(data, binary, continuous)
     if replications < 2:
         raise InputError("A Monte Carlo error needs at least two replications.")
     # A separate calibration cannot simulate; the joint one with the same items stands in for it.
@@ -214,7 +216,8 @@ def robustness(
 def _simulate(
     truths: dict[str, Model], design: Responses, condition: Condition, rng: np.random.Generator
 ) -> Simulation:
-    return truths[condition["truth"]].simulate(design, seed=rng)
+    simulation = truths[condition["truth"]].simulate(design, seed=rng)
+    return replace(simulation, data=settled(simulation.data))
 
 
 def _chosen(data: Responses, binary: Model | None, continuous: Model | None) -> tuple[Model, Model]:

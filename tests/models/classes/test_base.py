@@ -40,8 +40,8 @@ def test_map_and_mle_are_the_best_paths(made_up, enumerated, times):
     keeps = (np.diff(paths, axis=1) >= 0).all(axis=(1, 2))
     for method, score in [("MAP", prior * likelihood), ("MLE", keeps * likelihood)]:
         chosen = fit.classify(method).mastery.to_numpy().reshape(200, 1, times, 2)
-        which = (chosen == paths).all(axis=(2, 3)).argmax(axis=1)
-        assert_allclose(score[np.arange(200), which], score.max(axis=1), rtol=1e-7)
+        agrees = ((chosen == paths) | np.isnan(chosen)).all(axis=(2, 3))
+        assert_allclose((score * agrees).max(axis=1), score.max(axis=1), rtol=1e-7)
 
 
 def test_two_thousand_items_do_not_underflow(made_up):

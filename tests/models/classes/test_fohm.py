@@ -83,19 +83,13 @@ def test_growth_with_dropouts(made_up, enumerated):
         paths, prior, likelihood = enumerated(replace(fit.model, parameters=draw), data)
         posterior += prior * likelihood / (likelihood @ prior)[:, None] / len(draws)
     for start, end in [(1, 3), (2, 3)]:
-        growth = fit.growth(start, end)
+        growth = fit.predicted_growth(start, end)
         before, after = paths[:, start - 1], paths[:, end - 1]
         assert_allclose(growth.p_growth, (posterior @ (after > before)).ravel(), atol=1e-9)
         change = 1 * (posterior @ after > 0.5) - (posterior @ before > 0.5)
         assert_allclose(growth.growth, change.ravel())
     by_class = fit.class_posterior() @ fit.patterns
     assert_allclose(by_class.to_numpy().ravel(), fit.scores().score)
-
-
-def test_a_design_with_no_common_item_is_noted(made_up):
-    truth, data, _ = made_up(cm.DINA(), 300, 10, 1, times=2)
-    data.y[:, 0, :5] = data.y[:, 1, 5:] = -1
-    assert any("No item was given at more" in note for note in truth.fit(data).notes)
 
 
 def test_a_short_chain_says_so_and_keeps_its_draws(made_up):

@@ -81,8 +81,9 @@ def test_many_small_groups_do_not_stretch_the_scale(truth, model):
 def test_a_group_that_missed_a_time_has_no_growth_to_estimate(truth):
     data = truth(cm.JointCalibration(), 1, groups=GROUPS).simulate(200).data
     data.y[data.group == 1, 1] = -1
-    with pytest.raises(cm.InputError, match=r"growth in skill1: .* time 2 to time 1 in treated"):
-        cm.JointCalibration().fit(data)
+    fit = cm.JointCalibration().fit(data)
+    assert fit.by_group()["mean"].isna().tolist() == [False, False, False, True]
+    assert (fit.growth()["growth"].isna() == (data.group == 1)).all()
 
 
 def test_a_covariance_that_one_group_never_shows_is_not_counted():

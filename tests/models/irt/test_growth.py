@@ -49,7 +49,7 @@ def test_growth_matches_a_dense_grid_and_covers_dropouts(truth, on_a_grid):
     fit = cm.JointCalibration().fit(data)
     fit = replace(fit, model=fit.model.plug_in())
     _, weights, skills = on_a_grid(fit.model, data, steps=151)
-    change, growth = skills[0, :, 1, 0] - skills[0, :, 0, 0], fit.growth()
+    change, growth = skills[0, :, 1, 0] - skills[0, :, 0, 0], fit.predicted_growth()
     np.testing.assert_allclose(growth["growth"], weights @ change, atol=0.005)
     sd = np.sqrt(weights @ change**2 - (weights @ change) ** 2)
     np.testing.assert_allclose(growth["sd"], sd, atol=0.005)
@@ -101,8 +101,8 @@ def test_one_form_before_and_another_after_is_refused(pre_post, model):
 def test_anchor_items_identify_only_their_own_skills(truth):
     data = truth(cm.JointCalibration(), items=16).simulate(300).data
     data.y[:, 0, 8:], data.y[:, 1, 1:8] = -1, -1
-    with pytest.raises(cm.InputError, match="growth in skill2:"):
-        cm.JointCalibration().fit(data)
+    growth = cm.JointCalibration().fit(data).growth()
+    assert growth.groupby("skill")["growth"].count().tolist() == [300, 0]
 
 
 def test_joint_beats_the_peer_in_eight_dimensions(benchmark_dir):

@@ -46,11 +46,6 @@ def on_design(parts: Assembly, data: Responses) -> Iterator[str]:
             f"Fewer than three items measure {listing(skills[few])}: too few to identify the "
             "item parameters."
         )
-    if parts.times > 1 and given.sum(axis=0).max() < 2:
-        yield (
-            "No item was given at more than one time. Growth rests on the assumption that mastery "
-            "means the same on each time's items, which these data cannot check."
-        )
 
 
 def on_items(parts: Assembly, success: np.ndarray, data: Responses) -> Iterator[str]:

@@ -131,7 +131,7 @@ class CDM(
 
     def fit(self, data: Responses, seed: Seed = 0) -> ClassFit:
         """Marginal maximum likelihood, by accelerated EM. `seed` draws the further starts."""
-        self._check_times(data)
+        data = self._prepared(data)
         model = self.suited_to(data)
         values, run = model.maximise(data, lambda items: items, seed)
         model = replace(model, parameters=values)

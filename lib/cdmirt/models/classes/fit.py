@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
@@ -63,8 +64,9 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
 
     @property
     def class_probabilities(self) -> pd.Series:
-        """The probability of each pattern, at the first time."""
-        initial = self._parts.initial(self.model.values).ravel()
+        """The probability of each pattern at the first time, if that measures every skill."""
+        known = self._design.linked[:, 0].all(axis=1, keepdims=True)
+        initial = np.where(known, self._parts.initial(self.model.values), np.nan).ravel()
         return pd.Series(initial, self._index(pattern=self.patterns.index), name="probability")
 
     @property
@@ -75,14 +77,26 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
 
     @property
     def mastery_rates(self) -> pd.DataFrame:
-        """The share of masters that the model implies: skills by times."""
-        blueprint, rates = self.model.blueprint, self._parts.means(self.model.values)
+        """The share of masters that the model implies: skills by times. NaN where not linked."""
+        blueprint = self.model.blueprint
+        rates = np.where(self._design.linked, self._parts.means(self.model.values), np.nan)
         times = pd.Index(blueprint.times, name="time") if self.model.longitudinal else ["masters"]
         return pd.DataFrame(np.concatenate(rates.mT), self._index(skill=blueprint.skills), times)
 
     def class_posterior(self, data: Responses | None = None) -> pd.DataFrame:
-        """The posterior probabilities of the patterns: a row per person (and time)."""
-        data = self.data if data is None else data
+        """The posterior probabilities of the mastery patterns.
+
+        Parameters
+        ----------
+        data : Responses, optional
+            New persons.
+
+        Returns
+        -------
+        DataFrame
+            A row per person (and time), which is NaN if the person then gave no response.
+        """
+        data = self._scored(data)
         times, states = self.model.blueprint.times, len(self._parts.states)
         if len(data.y) * len(times) * states > MAX_POSTERIOR:
             raise InputError(
@@ -90,32 +104,24 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
                 "pass 1 GB. Ask for some persons at a time, with `data.take`."
             )
         posterior = self.model.expected(data, np.asarray)[1].reshape(-1, states)
+        posterior[~data.observed.any(axis=2).ravel()] = np.nan
         index: Any = pd.Index(data.persons, name="person")
         if len(times) > 1:
             index = pd.MultiIndex.from_product([index, pd.Index(times, name="time")])
         return pd.DataFrame(posterior, index, self.patterns.index, copy=False)
 
-    def classify(
-        self, method: str = "EAP", cut: float | None = None, data: Responses | None = None
-    ) -> pd.DataFrame:
-        """Mastery, 0 or 1. Tidy: person, (time,) skill, mastery.
-
-        EAP: each skill whose posterior probability is above `cut`, by default one half.
-        MAP, MLE: the pattern, or path of patterns, with the highest posterior or likelihood.
-        """
+    def _mastery(self, method: str, cut: float | None, data: Responses) -> NDArray[Any]:
         kind = str(method).upper()
         if kind not in ("EAP", "MAP", "MLE"):
             raise InputError(f'`method` must be "EAP", "MAP" or "MLE"; got {method!r}.')
         if kind != "EAP":
             if cut is not None:
                 raise InputError(f'{kind} picks a whole pattern, so a `cut` needs method="EAP".')
-            paths = self.model.best_paths(self.data if data is None else data, prior=kind == "MAP")
-            return self._tidy(data, mastery=self._parts.states.table[paths])
+            return self._parts.states.table[self.model.best_paths(data, prior=kind == "MAP")]
         cut = 0.5 if cut is None else cut
         if not 0 <= cut <= 1:
             raise InputError(f"`cut` is a probability of mastery, from 0 to 1; got {cut!r}.")
-        mean = self._posterior_of(data).mean
-        return self._tidy(data, mastery=self._above(mean, cut).astype(np.int64))
+        return self._above(self._posterior_of(data).mean, cut)
 
     @staticmethod
     def _above(probability: np.ndarray, cut: float) -> np.ndarray:

@@ -174,7 +174,7 @@ class FOHM(
 
     def fit(self, data: Responses, seed: Seed = 0) -> FOHMFit:
         """Posterior means by Gibbs sampling, or maximum likelihood by EM."""
-        self._check_times(data)
+        data = self._prepared(data)
         model = self.suited_to(data)
         fit = model._sample(data, seed) if model.method == "gibbs" else model._maximise(data, seed)
         return fit.warn_if_unconverged()

@@ -17,6 +17,7 @@ from cdmirt.models.classes.assembly import Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.classes.sampling import obstacle, watched
+from cdmirt.models.design import Flags
 from cdmirt.models.estimation.gibbs import RHAT
 from cdmirt.models.model import Floats
 
@@ -41,13 +42,21 @@ class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixi
     def transition(self) -> pd.DataFrame:
         """The probability of each pattern (columns), given the one before (rows).
 
-        If the steps differ, the rows are also by the time at which the step starts.
+        If the steps differ, the rows are also by the time at which the step starts. They are NaN
+        unless the design links every skill over the step.
         """
         labels, steps = self.patterns.index, len(self._parts.transitions)
         matrices = self._parts.matrices(self.model.values)[:, :steps]
+        linked = self._linked_steps if steps > 1 else self._linked_steps.max(axis=1, keepdims=True)
+        matrices[~linked.all(axis=2)] = np.nan
         levels = {"start": self.data.times[:-1]} if steps > 1 else {}
         index = self._index(**levels, **{"from": labels})
         return pd.DataFrame(matrices.reshape(len(index), -1), index, labels.rename("to"))
+
+    @property
+    def _linked_steps(self) -> Flags:
+        """(groups, steps, skills)"""
+        return np.diagonal(self._design.shows_growth, 1, 1, 2).mT
 
     def gains_and_losses(self) -> pd.DataFrame:
         """At each step, the share of non-masters who gain each skill, and of masters who lose it.
@@ -56,9 +65,10 @@ class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixi
         -------
         DataFrame
             Tidy: (group,) start, end, skill, gain, gain_se, loss, loss_se. A rate on a boundary,
-            such as a loss that the model rules out, has no standard error.
+            such as a loss that the model rules out, has no standard error. All are NaN over a step
+            that the design does not link.
         """
-        rates, errors = self._with_errors_of(self._rates)
+        rates, errors = np.where(self._linked_steps, self._with_errors_of(self._rates), np.nan)
         times = self.data.times
         table = self._index(start=times[:-1], skill=self.data.skills).to_frame(index=False)
         ends = table["start"].map(dict(pairwise(times)))

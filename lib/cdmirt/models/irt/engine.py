@@ -48,7 +48,7 @@ class LogisticNormal(Model[LogisticParameters]):
     @serial_blas()
     def fit(self, data: Responses, seed: Seed = 0) -> LogisticFit:
         """Maximise the marginal likelihood times the prior. `seed` draws any further starts."""
-        self._check_times(data)
+        data = self._prepared(data)
         self._check_size(data.blueprint)
         likelihood = LogisticLikelihood(self.item_model, self.time_map, data)
         if likelihood.size > MAX_PARAMETERS:

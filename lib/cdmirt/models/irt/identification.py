@@ -4,6 +4,8 @@ The data speak through the items' logits: their means in each group at each time
 covariances where two items are seen together. A direction that moves neither is not identified.
 """
 
+from collections.abc import Hashable, Iterable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from scipy.linalg import block_diag, null_space
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
+from cdmirt.models.design import Design
 from cdmirt.models.irt.item_model import Items
 from cdmirt.models.irt.item_table import A, C, D, blocks
 from cdmirt.models.irt.likelihood import LogisticLikelihood
@@ -40,31 +43,47 @@ def _loose_means(likelihood: LogisticLikelihood) -> NDArray[np.bool_]:
     return loose.reshape(len(normals), -1)
 
 
+def check_growth(design: Design) -> None:
+    """Refuse a design in which the growth of every skill looks like easier items."""
+    data = design.data
+    start, end = np.triu_indices(len(data.times), 1)
+    if len(start) and not design.shows_growth[:, start, end].any():
+        raise _no_growth(data.skills, data.times[1:], data)
+
+
 def check_links(likelihood: LogisticLikelihood) -> None:
-    """Refuse a design in which growth, or a gap between groups, looks like easier items."""
+    """Refuse what no part of the design can show, and links that mix their skills beyond repair."""
     data, groups = likelihood.data, np.array(likelihood.data.blueprint.groups)
     if len(groups) == len(data.times) == 1:
         return
     if len(empty := groups[[not (data.y[rows] >= 0).any() for rows in data.members]]):
         raise InputError(f"Nobody in the group(s) {listing(empty)} has a response.")
     loose = _loose_means(likelihood).reshape(len(groups), -1, len(data.skills))
-    skills = listing(np.array(data.skills)[loose.any(axis=(0, 1))])
+    adrift = likelihood.design.origins.min(axis=(1, 2))
+    loose[1:, 0] |= adrift[1:, None]
+    skills = np.array(data.skills)[loose.any(axis=(0, 1))]
     if loose[:, 0].any():
         raise InputError(
-            f"This design cannot identify the mean of {skills} in the group(s) "
+            f"This design cannot identify the mean of {listing(skills)} in the group(s) "
             f"{listing(groups[loose[:, 0].any(axis=1)])}: too few common items link them to group "
             f"{groups[0]}, so an abler group looks the same as easier items. Give the groups some "
             "items of each skill in common or, if they were formed at random, fit without groups."
         )
+    check_growth(likelihood.design)
     if loose.any():
         moved = np.abs(likelihood.normals[0].loadings) @ loose.any(axis=0).ravel()
-        later = listing(time for time, row in zip(data.times, moved, strict=True) if row.any())
-        where = f" in {listing(groups[loose.any(axis=(1, 2))])}" if len(groups) > 1 else ""
-        raise InputError(
-            f"This design cannot identify growth in {skills}: too few common items link time "
-            f"{later} to time {data.times[0]}{where}, so growth looks the same as easier items. "
-            "Repeat some items of each skill, or give the forms in counterbalanced order."
-        )
+        later = [time for time, row in zip(data.times, moved, strict=True) if row.any()]
+        raise _no_growth(skills, later, data)
+
+
+def _no_growth(skills: Iterable[str], later: Iterable[Hashable], data: Responses) -> InputError:
+    where = " within a group" * (len(data.blueprint.groups) > 1)
+    return InputError(
+        f"This design cannot identify growth in {listing(skills)}: too few responses to common "
+        f"items link time {listing(later)} to time {data.times[0]}{where}, so growth looks the "
+        "same as easier items. Repeat some items of each skill, or give the forms in "
+        "counterbalanced order. `cdmirt.evaluate.design(data)` shows the links."
+    )
 
 
 def _seen_together(y: NDArray[np.int8]) -> NDArray[np.bool_]:

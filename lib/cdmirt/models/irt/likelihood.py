@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from cdmirt.data.responses import Responses
 from cdmirt.kernels import logistic
+from cdmirt.models.design import Design
 from cdmirt.models.estimation import quadrature, rules
 from cdmirt.models.estimation.ascent import Point
 from cdmirt.models.estimation.pooling import pool
@@ -101,12 +102,8 @@ class LogisticLikelihood:
     def __init__(self, item_model: ItemModel, time_map: TimeMap, data: Responses) -> None:
         self.item_model, self.time_map, self.data = item_model, time_map, data
         self.items = Items(item_model, data.blueprint)
-        # The first group, at the first time, fixes the origin and any unit that the items do not.
-        normal = partial(Normal, time_map.loadings(data.blueprint), item_model.prior)
-        skills = np.arange(len(data.skills))
-        unitless = skills[~self.items.sets_unit]
-        self.normals = [normal(zero_means=skills[~self.items.sets_origin], unit_variances=unitless)]
-        self.normals += [normal(near_unit=unitless) for _ in data.blueprint.groups[1:]]
+        self.design = Design(data)
+        self.normals = list(map(self._normal, range(len(data.blueprint.groups))))
 
         self.components: list[Items | Normal] = [self.items, *self.normals]
         ends = np.cumsum([component.size for component in self.components]).tolist()
@@ -115,6 +112,23 @@ class LogisticLikelihood:
         self.dimensions = len(self.normals[0].unit)
         self.coarse = rules.for_search(self.dimensions)
         self.fine = rules.for_results(self.dimensions, skewed=bool(self.items.is_guess.any()))
+
+    def _normal(self, group: int) -> Normal:
+        """The first group, at the first time, fixes the origin and any unit that the items do not.
+
+        So does each dimension that no common item ties to an earlier one.
+        """
+        blueprint, skills = self.data.blueprint, len(self.data.skills)
+        weights = self.time_map.weights(blueprint)
+        first = np.arange(weights.shape[1] * skills) < skills
+        held, unitless = first & (group == 0), np.resize(~self.items.sets_unit, len(first))
+        if len(blueprint.groups) > 1 or len(weights) > 1:
+            held |= ~((weights != 0).T @ ~self.design.origins[group]).ravel()
+        whole_skill = (weights.sum(axis=1) == 1).all() | first  # and not a rate of growth
+        anchored = first & (group == 0) & np.resize(self.items.sets_origin, len(first))
+        flags = held & ~anchored, held & unitless & whole_skill, first & unitless & ~held
+        loadings = self.time_map.loadings(blueprint)
+        return Normal(loadings, self.item_model.prior, *map(np.flatnonzero, flags))
 
     @cached_property
     def groups(self) -> list[tuple[GroupLikelihood, NDArray[np.intp]]]:

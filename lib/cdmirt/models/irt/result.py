@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.design import Flags
 from cdmirt.models.irt.fitted import FittedLikelihood, with_uncertainty
 from cdmirt.models.irt.identification import undetermined
 from cdmirt.models.irt.item_model import NO_GUESSING
@@ -31,17 +33,10 @@ NEARLY_SINGULAR = 0.05  # the smallest eigenvalue of the correlation matrix
 class ContinuousFit(Fit[M]):
     """A fit whose scores are thetas."""
 
-    def classify(
-        self, method: str = "EAP", cut: float | None = None, data: Responses | None = None
-    ) -> pd.DataFrame:
-        """Mastery: the EAP theta is above `cut`, by default 0. Tidy: person, (time,) skill."""
+    def _mastery(self, method: str, cut: float | None, data: Responses) -> NDArray[Any]:
         if method.upper() != "EAP":
             raise InputError(f"{self.model.name} classifies by EAP theta only, not by {method!r}.")
-        theta = self._posterior_of(data).mean
-        mastery, unscored = (theta > (cut or 0.0)).astype(int), np.isnan(theta)
-        return self._tidy(
-            data, mastery=np.where(unscored, np.nan, mastery) if unscored.any() else mastery
-        )
+        return self._posterior_of(data).mean > (cut or 0.0)
 
     @staticmethod
     def _from_cumulants(cumulants: Floats) -> tuple[Floats, Floats, Floats]:
@@ -110,19 +105,21 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
     def latent_mean(self) -> pd.Series:
         """Skills in Q order; time by time (joint), or baselines then slopes (linear).
 
-        With several groups, the index has the group as its first level.
+        With several groups, the index has the group as its first level. A mean that the design
+        does not link is NaN.
         """
-        return pd.Series(self.model.values.mean.ravel(), self._latent_index, name="mean")
+        mean = np.where(self._follows_from(self._design.linked), self.model.values.mean, np.nan)
+        return pd.Series(mean.ravel(), self._latent_index, name="mean")
 
     @property
     def latent_cov(self) -> pd.DataFrame:
         """With the rows of `latent_mean`."""
-        return self._matrices(self.model.values.cov)
+        return self._matrices(self.model.values.cov, self._design.linked)
 
     @property
     def latent_corr(self) -> pd.DataFrame:
-        """The covariance as correlations."""
-        return self._matrices(self._correlations)
+        """The covariance as correlations, which need no link."""
+        return self._matrices(self._correlations, self._design.measured)
 
     @property
     def _latent_index(self) -> pd.Index:
@@ -131,9 +128,16 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
             return pd.Index(dimensions)
         return pd.MultiIndex.from_product([groups, dimensions], names=["group", "dimension"])
 
-    def _matrices(self, by_group: Floats) -> pd.DataFrame:
-        columns = self.model.values.dimensions
-        return pd.DataFrame(np.concatenate(by_group), self._latent_index, columns)
+    def _follows_from(self, known: Flags) -> Flags:
+        """(groups, dimensions): those that the skills determine at the `known` times."""
+        weights = known.mT[..., None] * self.model.time_map.weights(self.data.blueprint)
+        projection = np.diagonal(np.linalg.pinv(weights) @ weights, axis1=2, axis2=3)
+        return np.isclose(projection, 1).mT.reshape(len(known), -1)
+
+    def _matrices(self, by_group: Floats, known: Flags) -> pd.DataFrame:
+        shown = self._follows_from(known)
+        rows = np.concatenate(np.where(shown[:, None] & shown[..., None], by_group, np.nan))
+        return pd.DataFrame(rows, self._latent_index, self.model.values.dimensions)
 
     @property
     def _sd(self) -> Floats:
@@ -157,7 +161,8 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         return LogisticFit(model, data, point.loglik, converged, iterations)
 
     def _latent_tables(self) -> dict[str, pd.DataFrame]:
-        moments = self.latent_mean.to_frame().assign(sd=self._sd.ravel())
+        mean = self.latent_mean
+        moments = mean.to_frame().assign(sd=np.where(mean.isna(), np.nan, self._sd.ravel()))
         return {"Latent means and SDs": moments, "Latent correlations": self.latent_corr}
 
     def _cautions(self) -> list[str]:

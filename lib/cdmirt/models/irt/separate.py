@@ -20,8 +20,10 @@ from scipy.special import chdtrc
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
+from cdmirt.models.design import Design
 from cdmirt.models.diagnostics import Likelihood
 from cdmirt.models.irt.growth import check_item_model
+from cdmirt.models.irt.identification import check_growth
 from cdmirt.models.irt.items import M2PL, LogisticItems
 from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.result import ContinuousFit, LogisticFit
@@ -86,9 +88,10 @@ class SeparateCalibration(
 
     def fit(self, data: Responses, seed: Seed = 0) -> SeparateFit:
         """Calibrate each form. `seed` draws any further starts."""
-        self._check_times(data)
+        data = self._prepared(data)
         takers = _takers(data)
         _check_balance(data, takers)
+        check_growth(_pooled_design(data))
         fits = []
         for label, taken in takers.items():
             given = data.observed[taken].any(axis=0)
@@ -174,6 +177,14 @@ class SeparateFit(
         """Each form's own fit."""
         return dict(zip(self.model.values.labels, self.calibrations, strict=True))
 
+    @cached_property
+    def _design(self) -> Design:
+        return _pooled_design(self.data)
+
+    def _scored(self, data: Responses | None) -> Responses:
+        scored = super()._scored(data)
+        return scored if scored.group is None else scored.aligned_to(self.model.blueprint)
+
     @property
     def maximised(self) -> bool:
         return False
@@ -221,13 +232,11 @@ class SeparateFit(
         return {f"Covariances, form {label}": fit.latent_cov for label, fit in self.forms.items()}
 
     def _cautions(self) -> list[str]:
-        notes = [f"Form {label}: {note}" for label, fit in self.forms.items() for note in fit.notes]
-        if missed := int((self.data.y.max(axis=2).min(axis=1) < 0).sum()):
-            notes.append(
-                f"{missed} person(s) missed a time and have no score for it. JointCalibration "
-                "scores them from their other times."
-            )
-        return notes
+        return [f"Form {label}: {note}" for label, fit in self.forms.items() for note in fit.notes]
+
+
+def _pooled_design(data: Responses) -> Design:
+    return Design(data.with_groups(["all"]))
 
 
 def _takers(data: Responses) -> dict[str, NDArray[np.bool_]]:
