@@ -7,7 +7,7 @@ import numpy as np
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.free_items import FreeItems
 from cdmirt.models.components.items import Flags
-from cdmirt.models.estimation.e_step import EStep, layout
+from cdmirt.models.estimation.e_step import layout
 from cdmirt.models.estimation.em import joined
 from cdmirt.models.model import Floats, Integers
 
@@ -28,12 +28,14 @@ class ExpectedAnswers:
     def __init__(self, free: FreeItems, data: Responses) -> None:
         parts, values = free.parts, free.estimate(data, _TOLERANCE)
         self._table, shape = parts.states.table, parts.items.reduced.shape
-        chances, states = values.success[parts.items.reduced].ravel(), np.arange(shape[1])
-        apart = np.arange(len(chances), dtype=np.uint32).reshape(shape)
+        responses = parts.components[0].probabilities(values.vectors[0])
+        responses = responses.reshape(-1, parts.items.size)[:, parts.items.reduced].ravel()
+        states = np.arange(shape[1])
+        apart = np.arange(parts.items.reduced.size, dtype=np.uint32).reshape(shape)
         where = layout(apart, states, parts.moves, parts.times, len(parts.transitions))
         latent = joined(parts.components[1:], values.vectors[1:])
-        counts = EStep(data, len(states)).counts(where, np.r_[1 - chances, chances, latent])[1]
-        wrong, self._right = counts[: 2 * len(chances)].reshape(2, *shape)
+        counts = parts.e_step(data, classes=len(states)).counts(where, np.r_[responses, latent])[1]
+        wrong, self._right = counts[: len(responses)].reshape(2, -1, *shape).sum(axis=1)
         self._seen = wrong + self._right
 
     def effects(self, q: Flags) -> Effects:

@@ -26,13 +26,13 @@ class FreeItems:
     def __init__(self, fit: Fit[Any], purpose: str) -> None:
         if not isinstance(fit, ClassFit):
             raise InputError(f"{purpose} needs a fit with binary skills, such as G-DINA's.")
-        fitted, (success, *latent) = fit.model.assembly, fit.model.values.vectors
+        fitted, values = fit.model.assembly, fit.model.values
         everyone = [(ItemModel(), np.arange(len(fitted.blueprint.steps.items)))]
         self.items = Items(fitted.blueprint.steps, fitted.states, everyone, monotone=False)
         self.parts = replace(fitted, items=self.items)
         chances = np.full(self.items.size, 0.5)
-        chances[self.items.reduced] = success[fitted.items.reduced]
-        self._start, self._limit = [chances, *latent], fit.model.stopping[1]
+        chances[self.items.reduced] = fitted.success(values)[fitted.items.reduced]
+        self._start, self._limit = replace(values, success=chances).vectors, fit.model.stopping[1]
 
     def estimate(self, data: Responses, tolerance: float) -> Parameters:
         """The posterior mode nearest to the fit's estimates."""

@@ -10,8 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.kernels.jit import kernel, subroutine
-from cdmirt.kernels.lanes import LANES, as_exponent, larger, largest, load, spread, store, total
-from cdmirt.kernels.runs import Runs, collect
+from cdmirt.kernels.lanes import (
+    LANES,
+    as_exponent,
+    larger,
+    largest,
+    load,
+    spread,
+    spread_from,
+    store,
+    total,
+)
+from cdmirt.kernels.runs import Runs, aligned, collect
 
 Array = NDArray[Any]
 
@@ -59,19 +69,77 @@ def _exp(x: Any) -> Any:
 
 
 @kernel
+def _zeros(rows: int, width: int) -> Array:
+    return aligned(np.zeros(rows * width + LANES), width)
+
+
+@kernel
 def new_filter(times: int, width: int) -> Any:
-    records = max(_BUFFER // (times * width), 4 if width <= 256 else 64) * times
-    shape = (records, width)
-    return Filter(np.empty(shape), np.empty(shape), np.empty(records), np.empty(records))
+    """For a multiple of four persons, which `_multiply` needs."""
+    records = 4 * max(_BUFFER // (4 * times * width), 8 if width <= 256 else 16) * times
+    ahead, joint = _zeros(records * (times > 1), width), _zeros(records, width)
+    return Filter(ahead, joint, np.empty(records), np.empty(records))
 
 
 @kernel
 def dense(probabilities: Array, layout: Layout, width: int) -> Array:
     """`latent`, flat, from the probabilities of the states and the possible moves."""
-    latent = np.zeros((1 + layout.steps * width) * width)
+    latent = _zeros(1 + layout.steps * width, width).reshape(-1)
     for k in range(len(probabilities)):
         latent[layout.cells[k]] += probabilities[k]
     return latent
+
+
+@kernel(forceinline=True, _nrt=False)
+def _four_products(sums: Any, numbers: Array, at: int, apart: int, row: Any) -> Any:
+    """To four sums, add `row` times four numbers. One load of a matrix then serves them all."""
+    return (
+        sums[0] + spread_from(numbers, at) * row,
+        sums[1] + spread_from(numbers, at + apart) * row,
+        sums[2] + spread_from(numbers, at + 2 * apart) * row,
+        sums[3] + spread_from(numbers, at + 3 * apart) * row,
+    )
+
+
+@subroutine
+def _multiply(
+    rows: Array, matrix: Array, blocks: Array, persons: int, times: int, out: Array
+) -> None:
+    """out[::times] = rows[::times] @ matrix, whose columns are 0 outside their `blocks`."""
+    width, zero = rows.shape[1], spread(0.0)
+    apart = times * width
+    for c in range(0, width, LANES):
+        for first in range(0, persons * apart, 4 * apart):
+            sums = zero, zero, zero, zero
+            for block in blocks[c // LANES]:
+                if block < 0:
+                    break
+                for lane in range(LANES):
+                    row = load(matrix, (block + lane) * width + c)
+                    sums = _four_products(sums, rows, first + block + lane, apart, row)
+            for i in range(4):
+                store(out, first + i * apart + c, sums[i])
+
+
+@subroutine
+def _add_outer(
+    left: Array, right: Array, blocks: Array, persons: int, times: int, out: Array
+) -> None:
+    """out += left[::times].T @ right[::times], within the `blocks` of each column."""
+    width, zero = left.shape[1], spread(0.0)
+    for c in range(0, width, LANES):
+        for block in blocks[c // LANES]:
+            if block < 0:
+                break
+            low = high = zero, zero, zero, zero
+            for first in range(0, persons * times * width, times * width):
+                row = load(right, first + c)
+                low = _four_products(low, left, first + block, 1, row)
+                high = _four_products(high, left, first + block + 4, 1, row)
+            for lane in range(4):
+                at = (block + lane) * width + c
+                store(out, at, load(out, at) + low[lane])
+                store(out, at + 4 * width, load(out, at + 4 * width) + high[lane])
 
 
 @subroutine
@@ -110,22 +178,15 @@ def forward(
             weight += both
         mass[r] = total(weight)
     for t in range(1, times):
-        matrix = width + (min(t, layout.steps) - 1) * width * width
+        matrix = latent[width + (min(t, layout.steps) - 1) * width * width :]
+        _multiply(joint[t - 1 :], matrix, sources, persons, times, ahead[t:])
         for r in range(t, persons * times, times):
             weight, scale = spread(0.0), spread(1 / mass[r - 1])
-            for c in range(0, width, LANES):
-                prior = spread(0.0)
-                for block in sources[c // LANES]:
-                    if block < 0:
-                        break
-                    part = spread(0.0)
-                    for lane in range(LANES):
-                        before = spread(joint[np.uint64(r - 1), np.uint64(block + lane)])
-                        part += before * load(latent, matrix + (block + lane) * width + c)
-                    prior += part * scale
-                both = prior * _exp(load(joint, r * width + c) - spread(peak[r]))
-                store(ahead, r * width + c, prior)
-                store(joint, r * width + c, both)
+            for c in range(r * width, (r + 1) * width, LANES):
+                prior = load(ahead, c) * scale
+                both = prior * _exp(load(joint, c) - spread(peak[r]))
+                store(ahead, c, prior)
+                store(joint, c, both)
                 weight += both
             mass[r] = total(weight)
 
@@ -137,27 +198,20 @@ def _backward(state: Filter, persons: int, layout: Layout, reverse: Array, slope
     `reverse` holds the transposed transition matrices; `slope` gathers the gradient by them.
     """
     ahead, joint, _, mass = state
-    times, targets, width = layout.times, layout.targets, joint.shape[1]
+    times, width = layout.times, joint.shape[1]
     for t in range(times - 2, -1, -1):
-        matrix = min(t, layout.steps - 1) * width * width
+        matrix = min(t, layout.steps - 1) * width
         for r in range(t + 1, persons * times, times):
-            scale = spread(1 / mass[r])
+            scale, before = spread(1 / mass[r]), spread(mass[r - 1])
             for c in range(r * width, (r + 1) * width, LANES):
-                store(ahead, c, load(joint, c) * scale / (load(ahead, c) + spread(1e-290)))
+                store(ahead, c, load(joint, c) * scale / (load(ahead, c) * before + spread(1e-290)))
+        _add_outer(ahead[t + 1 :], joint[t:], layout.targets, persons, times, slope[matrix:])
+        # The first time's rows of `ahead` are spare.
+        _multiply(ahead[t + 1 :], reverse[matrix:], layout.targets, persons, times, ahead)
         for r in range(t, persons * times, times):
-            scale = spread(1 / mass[r])
-            for c in range(0, width, LANES):
-                before = load(joint, r * width + c)
-                filtered, back = before * scale, spread(0.0)
-                for block in targets[c // LANES]:
-                    if block < 0:
-                        break
-                    for lane in range(LANES):
-                        ratio = spread(ahead[np.uint64(r + 1), np.uint64(block + lane)])
-                        at = matrix + (block + lane) * width + c
-                        back += ratio * load(reverse, at)
-                        store(slope, at, load(slope, at) + ratio * filtered)
-                store(joint, r * width + c, before * back)
+            mass[r] = 1.0
+            for c in range(r * width, (r + 1) * width, LANES):
+                store(joint, c, load(joint, c) * load(ahead, c - t * width))
 
 
 @subroutine
@@ -226,11 +280,11 @@ def expect(
     """
     times, steps, width = layout.times, layout.steps, table.shape[1]
     latent = dense(probabilities, layout, width)
-    reverse, slope = np.empty((steps, width, width)), np.zeros((steps, width, width))
+    reverse, slope = _zeros(steps * width, width), _zeros(steps * width, width)
     for step in range(steps):
         for c in range(width):
             for to in range(width):
-                reverse[step, to, c] = latent[(1 + step * width + c) * width + to]
+                reverse[step * width + to, c] = latent[(1 + step * width + c) * width + to]
     state, counts, llf = new_filter(times, width), np.zeros(len(latent)), 0.0
     for block in range(first, last, len(state.mass) // times):
         persons = min(len(state.mass) // times, last - block)
@@ -250,7 +304,7 @@ def expect(
     for step in range(steps):
         for c in range(width):
             for to in range(width):
-                moved = slope[step, to, c] * reverse[step, to, c]
+                moved = slope[step * width + to, c] * reverse[step * width + to, c]
                 counts[(1 + step * width + c) * width + to] = moved
     for k in range(len(probabilities)):
         if latent[layout.cells[k]] != 0:

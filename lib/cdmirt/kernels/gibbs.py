@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from cdmirt.kernels.chain import Layout, dense, forward, new_filter
 from cdmirt.kernels.jit import kernel
+from cdmirt.kernels.lanes import LANES
 from cdmirt.kernels.multinomials import products, uses
-from cdmirt.kernels.runs import Runs, collect, tabulate
+from cdmirt.kernels.runs import Runs, aligned, collect, tabulate
 
 Array = NDArray[Any]
 
@@ -171,7 +172,10 @@ def sweep(
     groups, size = parameters.shape
     half, counts = len(responses) // 2, np.empty(len(factors))
     for s in range(len(out)):
-        tally, item_shapes = np.zeros(table.shape), np.ones(len(responses))
+        tally, item_shapes = (
+            aligned(np.zeros(table.size + LANES), table.shape[1]),
+            np.ones(len(responses)),
+        )
         tabulate(responses, layout.reduced, runs, table)
         for g in range(groups):
             own = parameters[g]

@@ -49,6 +49,11 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)(order))
 
 
+def _in_every_lane(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
+    return _shuffle(builder, first, [0] * LANES)
+
+
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
@@ -79,12 +84,18 @@ def store(_typing: Any, array: Any, at: Any, value: Any) -> Any:
 @intrinsic
 def spread(_typing: Any, value: Any) -> Any:
     """One number in every lane."""
+    return lanes(types.float64), lambda _c, builder, _s, args: _in_every_lane(builder, *args)
 
-    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], _INDEX(0))
-        return _shuffle(builder, first, [0] * LANES)
 
-    return lanes(types.float64), build
+@intrinsic
+def spread_from(_typing: Any, array: Any, at: Any) -> Any:
+    """The number at this position, in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        return _in_every_lane(builder, builder.load(builder.gep(data, [args[1]])))
+
+    return lanes(array, types.intp), build
 
 
 @intrinsic

@@ -2,7 +2,8 @@
 
 A *record* is one person at one time. Records share runs of responses. Row 2j + y of the table holds
 log P(y | class) for item j, and each later row is an earlier row plus one of those. Expected
-counts flow back along the same sums. A missing response has no row, and costs nothing.
+counts flow back along the same sums. A missing response has no row, and costs nothing. Any rows
+beyond these are the caller's to fill and to collect.
 
 Classes are padded to `width`, a multiple of LANES. `reduced[j, c]` is the reduced pattern of class
 c on item j. Probabilities and counts of responses are laid out as
@@ -28,6 +29,13 @@ class Runs(NamedTuple):
     leaf: Array  # (rows,) ... plus this row of a single response
     start: Array  # (records + 1,)
     rows: Array  # record r is the sum of rows[start[r]:start[r + 1]]
+
+
+@kernel
+def aligned(spare: Array, width: int) -> Array:
+    """A table in an array that is LANES too long, placed so that no load spans two cache lines."""
+    skip = LANES - np.int64(spare.ctypes.data) // 8 % LANES
+    return spare[skip : skip + len(spare) - LANES].reshape((-1, width))
 
 
 @kernel
@@ -76,7 +84,7 @@ def tabulate(responses: Array, reduced: Array, runs: Runs, table: Array) -> None
             table[row, c] = logs[row % 2 * patterns + reduced[row // 2, c]]
         for c in range(classes, width):
             table[row, c] = table[row, 0]
-    for row in range(2 * items, len(table)):
+    for row in range(2 * items, len(runs.parent)):
         parent, leaf = runs.parent[row] * width, runs.leaf[row] * width
         for c in range(0, width, LANES):
             store(table, row * width + c, load(table, parent + c) + load(table, leaf + c))
@@ -87,7 +95,7 @@ def collect(tally: Array, reduced: Array, runs: Runs, counts: Array) -> None:
     """The reverse of `tabulate`: add counts by row and class to the `counts` of responses."""
     items, classes = reduced.shape
     width, patterns = tally.shape[1], len(counts) // 2
-    for row in range(len(tally) - 1, 2 * items - 1, -1):
+    for row in range(len(runs.parent) - 1, 2 * items - 1, -1):
         parent, leaf = runs.parent[row] * width, runs.leaf[row] * width
         for c in range(0, width, LANES):
             count = load(tally, row * width + c)

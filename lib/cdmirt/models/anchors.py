@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.cells import fold
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.responses import Blueprint
 from cdmirt.models.records import Stored
 from cdmirt.models.result import Fit
 

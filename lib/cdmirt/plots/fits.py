@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.responses import Blueprint
 from cdmirt.models.classes.fohm_fit import FOHMFit
 from cdmirt.models.irt.item_table import success, unlabelled
 from cdmirt.models.result import Fit

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import cdmirt as cm
 from cdmirt.data.blueprint import Blueprint
@@ -24,7 +24,8 @@ MIXED = {"item13": "DINA", "item14": "R-RUM", "item15": "LLM"}
 ITEMS = [cm.DINA, cm.DINO, cm.ACDM, cm.LLM, cm.RRUM, cm.GDINA, cm.LCDM]
 ITEMS.append(lambda **settings: cm.ItemwiseCDM(MIXED, **settings))
 MAXIMA = (1, 2, 3) * 5
-TESTS = [{}, {"maxima": MAXIMA}]
+PASSAGES = (*"aabb", "", "c", *"abab", "", "", *"abb")
+TESTS = [{}, {"maxima": MAXIMA}, {"testlets": PASSAGES}, {"maxima": MAXIMA, "testlets": PASSAGES}]
 GROWTH = [None] + [
     {"transitions": kind, "forgetting": forgetting, "stationary": stationary}
     for kind, forgetting, stationary in product(["whole", "by-skill"], [False, True], [True, False])
@@ -42,6 +43,7 @@ def with_random_values(model, groups, rng, **test):
     blueprint = replace(Blueprint.of(Q, 3 if model.longitudinal else 1), **test)
     parts = model.assemble(replace(blueprint, groups=tuple("ab"[:groups])))
     vectors = [parts.items.start(np.full(blueprint.top.sum(), 0.5), rng)]
+    vectors[0] = np.append(vectors[0], rng.uniform(0.2, 0.6, len(blueprint.passages)))
     vectors += [part.start(rng) for part in parts.components[1:]]
     return replace(model, parameters=parts.values(vectors))
 
@@ -67,6 +69,19 @@ def chances_of_scores(steps, data):
     return np.stack(columns, axis=-1)
 
 
+def likelihood_by_state(model, data):
+    """(persons, times, states), summed over a grid of all the passages' effects at once."""
+    steps, sd = logit(model.success(model.assembly.states.table)), model.values.testlet_sd
+    labels = np.array(data.blueprint.steps.testlets or "")
+    z, weights = np.polynomial.hermite_e.hermegauss(12)
+    total = 0
+    for nodes in map(list, product(range(len(z)), repeat=len(sd))):
+        effects = sum(map(np.multiply, sd * z[nodes], (labels == "a", labels == "b")))
+        chances = chances_of_scores(expit(steps + effects), data).prod(axis=3)
+        total += (weights[nodes] / weights.sum()).prod() * chances
+    return total
+
+
 def every_path(model, data):
     """The paths' skills (paths, times, skills), and P(path and responses) (persons, paths)."""
     parts, times = model.assembly, len(data.times)
@@ -74,7 +89,7 @@ def every_path(model, data):
     prior = parts.initial(model.values)[:, paths[:, 0]]
     for t in range(1, times):
         prior = prior * parts.matrices(model.values)[:, t - 1, paths[:, t - 1], paths[:, t]]
-    by_state = chances_of_scores(model.success(parts.states.table), data).prod(axis=3)
+    by_state = likelihood_by_state(model, data)
     likelihood = by_state[:, np.arange(times), paths].prod(axis=2)
     return parts.states.table[paths], likelihood * prior[0 if data.group is None else data.group]
 

@@ -77,7 +77,7 @@ class PersonColumns:
             labels = _categories(column)
             check_size(len(set(labels)), "groups", f"The column {column}", "Merge some.")
             data = data.with_groups(labels[rows])
-        covariates = {}
+        covariates: dict[str, Any] = {}
         for column in self.found.get("covariates", ()):
             _refuse_missing(column, table, scoring)
             covariates |= {name: values[rows] for name, values in _numeric(column, table).items()}
@@ -98,8 +98,8 @@ class PersonColumns:
         spread = scale * np.median(((multiples - 1) ** 2).sum(axis=1)[weights > 0])
         if not 2 / 3 < spread < 3 / 2:
             raise InputError(
-                f"The replicate weights vary {spread:.2g} times as much as {self.method!r} implies. "
-                "Check `replicate_method` and `fay_factor`, and that `weights` is on their scale."
+                f"The replicate weights vary {spread:.2g} times as much as {self.method!r} implies."
+                " Check `replicate_method` and `fay_factor`, and that `weights` is on their scale."
             )
         return replace(data, replicates=multiples, replicate_scale=scale)
 

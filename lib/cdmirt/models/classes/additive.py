@@ -6,6 +6,7 @@ link(P(right)) = intercept + sum of the effects of the required skills that are 
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from cdmirt.kernels import class_items
@@ -18,6 +19,7 @@ from cdmirt.models.model import Floats, Integers
 
 class _Additive(UniformCDM):
     keywords = ("intercept", "effects")
+    _by_skill: ClassVar[str] = "effect"  # in the table
     _link: ClassVar[int]  # as the kernel knows it
 
     def n_params(self, bits: Integers, possible: Integers) -> Integers:
@@ -62,6 +64,11 @@ class _Additive(UniformCDM):
         rows = zip(bases, table, items.blueprint.q == 1, strict=True)
         return np.concatenate([self._chances(base, row[needed]) for base, row, needed in rows])
 
+    def from_row(self, row: pd.Series, skills: list[str]) -> Floats:
+        names = [self.keywords[0], *(f"{self._by_skill}_{skill}" for skill in skills)]
+        values = row.reindex(names).to_numpy()
+        return self._chances(values[0], values[1:])
+
     def _chances(self, base: float, by_skill: Floats) -> Floats:
         return self.inverse_link(base + patterns(len(by_skill)) @ by_skill)
 
@@ -73,7 +80,7 @@ class ACDM(_Additive, kind="ACDM"):
 
     Parameters
     ----------
-    monotone, starts, tolerance, max_iterations, structure
+    monotone, starts, tolerance, max_iterations, structure, anchors
         As for `GDINA`.
 
     References
@@ -96,7 +103,7 @@ class LLM(_Additive, kind="LLM"):
 
     Parameters
     ----------
-    monotone, starts, tolerance, max_iterations, structure
+    monotone, starts, tolerance, max_iterations, structure, anchors
         As for `GDINA`.
 
     References
@@ -129,7 +136,7 @@ class RRUM(_Additive, kind="R-RUM"):
 
     Parameters
     ----------
-    monotone, starts, tolerance, max_iterations, structure
+    monotone, starts, tolerance, max_iterations, structure, anchors
         As for `GDINA`.
 
     References
@@ -144,6 +151,7 @@ class RRUM(_Additive, kind="R-RUM"):
     """
 
     keywords = ("baseline", "penalties")
+    _by_skill = "penalty"
     _link = class_items.LOG
 
     def link(self, p: Floats) -> Floats:

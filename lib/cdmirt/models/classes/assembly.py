@@ -17,14 +17,18 @@ from typing import Any
 import numpy as np
 
 from cdmirt.data.blueprint import Blueprint
+from cdmirt.data.responses import Responses
 from cdmirt.kernels.chain import Layout
 from cdmirt.models.components.items import Items
 from cdmirt.models.components.latent import Distribution, Latent, Name, Transitions
 from cdmirt.models.components.states import StateSpace
+from cdmirt.models.components.testlets import Testlets
 from cdmirt.models.estimation.component import Component
 from cdmirt.models.estimation.draws import Sampled
-from cdmirt.models.estimation.e_step import layout
+from cdmirt.models.estimation.e_step import EStep, layout
+from cdmirt.models.estimation.passage_step import PassageStep
 from cdmirt.models.model import Floats, Integers
+from cdmirt.models.passages import passage_of
 from cdmirt.models.records import Stored
 
 
@@ -39,6 +43,7 @@ class Parameters(
         "distribution": "initial",
         "transitions": "transition",
         "sample": "sample",
+        "testlet_sd": "testlet_sd",
     },
 ):
     """Each component's parameters."""
@@ -47,13 +52,20 @@ class Parameters(
     success: Floats  # (reduced patterns,)
     initial: Floats  # (groups, parameters)
     transition: Floats  # (groups, steps, parameters); no steps for one time
-    sample: Mapping[str, Floats] = field(default_factory=dict)  # posterior draws of those three
+    sample: Mapping[str, Floats] = field(default_factory=dict)  # posterior draws of the others
+    testlet_sd: Floats = field(default_factory=lambda: np.empty(0))  # (passages,)
 
     @property
     def vectors(self) -> list[Floats]:
         """In the order of `Assembly.components`."""
         by_group = zip(self.initial, self.transition, strict=True)
-        return [self.success, *(own for first, steps in by_group for own in (first, *steps))]
+        answers = np.concatenate([self.success, self.testlet_sd])
+        return [answers, *(own for first, steps in by_group for own in (first, *steps))]
+
+    def effects(self, normals: Floats) -> Floats:
+        """(..., steps) what the passages add to the logits, from normals (..., passages)."""
+        passage = passage_of(self.blueprint)
+        return normals[..., passage] * np.append(self.testlet_sd, 0)[passage]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +89,19 @@ class Assembly:
         return [self.distribution, *self.transitions]
 
     @cached_property
+    def testlets(self) -> Testlets | None:
+        if not self.blueprint.passages:
+            return None
+        return Testlets(self.items, passage_of(self.blueprint))
+
+    @property
+    def node_weights(self) -> Floats:
+        """Of the values of a passage effect, at each of which the responses have probabilities."""
+        return self.testlets.weights if self.testlets else np.ones(1)
+
+    @cached_property
     def components(self) -> list[Component]:
-        return [self.items, *self.latent * len(self.blueprint.groups)]
+        return [self.testlets or self.items, *self.latent * len(self.blueprint.groups)]
 
     @property
     def n_params(self) -> int:
@@ -98,16 +121,30 @@ class Assembly:
 
     def values(self, vectors: Sequence[Floats]) -> Parameters:
         """The inverse of `Parameters.vectors`."""
-        success, *latent = vectors
+        answers, *latent = vectors
+        success, sd = np.split(answers, [len(answers) - len(self.blueprint.passages)])
         each, groups = len(self.latent), len(self.blueprint.groups)
         steps = [vector for k, vector in enumerate(latent) if k % each]
         transition = np.reshape(steps, (groups, each - 1, len(steps[0]) if steps else 0))
-        return Parameters(self.blueprint, success, np.array(latent[::each]), transition)
+        return Parameters(self.blueprint, success, np.array(latent[::each]), transition, {}, sd)
 
     def start(self, right: Floats, rng: np.random.Generator | None) -> list[Floats]:
         """Vectors to start from, given the items' shares of `right` answers."""
-        success = self.items.start(right, rng)
-        return [success, *[part.start(rng) for part in self.latent] * len(self.blueprint.groups)]
+        answers = np.append(self.items.start(right, rng), np.zeros(len(self.blueprint.passages)))
+        latent = [part.start(rng) for part in self.latent] * len(self.blueprint.groups)
+        return self.restart([answers, *latent])
+
+    def restart(self, vectors: Sequence[Floats]) -> list[Floats]:
+        """Vectors to start from, near these."""
+        answers, *latent = vectors
+        return [self.testlets.start(answers) if self.testlets else answers, *latent]
+
+    def e_step(self, data: Responses, pooled: bool = False, classes: int = 0) -> EStep:
+        """For `layout`, or for another with this many `classes`."""
+        classes = classes or self.layout.reduced.shape[1]
+        if self.testlets:
+            return PassageStep(data, classes, pooled, self.node_weights)
+        return EStep(data, classes, pooled)
 
     @cached_property
     def layout(self) -> Layout:
@@ -130,6 +167,10 @@ class Assembly:
         return [(term + where, name) for term, name in names]
 
     # What the values imply
+
+    def success(self, values: Parameters) -> Floats:
+        """(reduced patterns,) the chances of success, at no passage effect."""
+        return self.items.probabilities(values.success)[self.items.size :]
 
     def initial(self, values: Parameters) -> Floats:
         """(groups, states) the probabilities at the first time."""

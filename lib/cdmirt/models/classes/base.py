@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
@@ -15,7 +16,8 @@ from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.classes.assembly import Assembly, Parameters
-from cdmirt.models.estimation.e_step import EStep, layout
+from cdmirt.models.components.testlets import shifted
+from cdmirt.models.estimation.e_step import layout
 from cdmirt.models.model import Floats, Integers, Model, Posterior
 
 _GROUPS, _STEPS = "blueprint.groups", "assembly.transitions"
@@ -23,6 +25,7 @@ _SHAPES = {
     "success": ("assembly.items.size",),
     "initial": (_GROUPS, "assembly.sizes.initial"),
     "transition": (_GROUPS, _STEPS, "assembly.sizes.transition"),
+    "testlet_sd": ("blueprint.passages",),
 }
 
 
@@ -65,7 +68,7 @@ class ClassModel(
     def _smoother(self, data: Responses) -> Callable[..., tuple[Floats, Floats]]:
         """Smoothing at given values. `weights` (times, states) multiply the states' chances."""
         parts, states = self.assembly, len(self.assembly.states)
-        e_step = EStep(data.aligned_to(self.blueprint), states)
+        e_step = parts.e_step(data.aligned_to(self.blueprint), classes=states)
         where = layout(
             parts.items.reduced, np.arange(states), parts.moves, parts.times, parts.times - 1
         )
@@ -78,7 +81,7 @@ class ClassModel(
                 initial *= weights[0]
                 steps *= weights[1:, parts.moves[:, 1]]
             latent = np.hstack([initial, steps.reshape(len(steps), -1)])
-            responses = parts.items.probabilities(values.success)
+            responses = parts.components[0].probabilities(values.vectors[0])
             return e_step.smooth(where, np.concatenate([responses, latent.ravel()]), summarise)
 
         return smooth
@@ -111,24 +114,32 @@ class ClassModel(
     @serial_blas()
     def best_paths(self, data: Responses, prior: bool) -> Integers:
         """(persons, times): the most probable states, or without `prior` the most likely."""
-        parts, values, data = self.assembly, self.values, data.aligned_to(self.blueprint).steps
+        parts, values, data = self.assembly, self.values, data.aligned_to(self.blueprint)
         initial, matrices = parts.initial(values), parts.matrices(values)
         if not prior:
             initial = np.ones_like(initial)
             matrices[..., parts.moves[:, 0], parts.moves[:, 1]] = 1
-        p = values.success[parts.items.reduced]
-        wrong, right = np.log(np.maximum([1 - p, p], 1e-100))
         tie = 1e-9 * parts.states.table.sum(axis=1)  # to the pattern with fewer skills
         paths = np.empty(data.y.shape[:2], np.int64)
-        size = max(16, 2**21 // (sum(p.shape) + matrices[0, :1].size))
+        size = max(16, 2**21 // (sum(parts.items.reduced.shape) + matrices[0, :1].size))
         for group, persons in enumerate(data.members):
             with np.errstate(divide="ignore"):
                 logs = np.log(initial[group]), np.log(matrices[group])
             for rows in chunks(len(persons), size):
-                y = data.y[persons[rows]].swapaxes(0, 1)
-                loglik = 1.0 * (y == 1) @ right + 1.0 * (y == 0) @ wrong - tie
-                paths[persons[rows]] = _viterbi(loglik, *logs)
+                loglik = self._by_state(data.y[persons[rows]].swapaxes(0, 1))
+                paths[persons[rows]] = _viterbi(loglik - tie, *logs)
         return paths
+
+    def _by_state(self, y: NDArray[np.int8]) -> Floats:
+        """The log-likelihoods (..., states) of scores (..., items), each up to a constant."""
+        parts, records = self.assembly, y.reshape(-1, 1, y.shape[-1])
+        once = replace(self.blueprint, times=(1,), time_values=(1.0,), groups=("all",))
+        states = len(parts.states)
+        responses = parts.components[0].probabilities(self.values.vectors[0])
+        e_step = parts.e_step(Responses(records, once, np.arange(len(records))), classes=states)
+        where = layout(parts.items.reduced, np.arange(states), parts.moves, 1, 0)
+        posterior = e_step.smooth(where, np.append(responses, np.ones(states)), np.asarray)[1]
+        return np.log(posterior).reshape(*y.shape[:-1], states)
 
     def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> NDArray[Any]:
         parts, values = self.assembly, self.values
@@ -143,7 +154,13 @@ class ClassModel(
 
     def success(self, skills: NDArray[Any]) -> Floats:
         states = self.assembly.states.find(np.asarray(skills))
-        return self.values.success[self.assembly.items.reduced.T[states]]
+        return self.assembly.success(self.values)[self.assembly.items.reduced.T[states]]
+
+    def draw_success(self, skills: NDArray[Any], rng: np.random.Generator) -> Floats:
+        if not (passages := len(self.blueprint.passages)):
+            return self.success(skills)
+        normals = rng.standard_normal((*skills.shape[:-1], passages))
+        return shifted(self.success(skills), self.values.effects(normals))
 
 
 def _viterbi(loglik: Floats, initial: Floats, matrices: Floats) -> Integers:

@@ -1,5 +1,6 @@
 """The parameters of binary skills, from the values that a user gives by hand."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,11 @@ from numpy.typing import ArrayLike
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.models.by_hand import in_order, shaped
+from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.components.items import Items
 from cdmirt.models.components.latent import Latent
 from cdmirt.models.components.states import StateSpace
+from cdmirt.models.components.testlets import LARGEST
 from cdmirt.models.model import Floats
 
 
@@ -22,9 +25,11 @@ def _probabilities(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floa
     return p
 
 
-def test_of(q_matrix: Any, times: int, maxima: ArrayLike) -> Blueprint:
-    """With these highest scores."""
+def test_of(q_matrix: Any, times: int, maxima: ArrayLike, testlets: Sequence[str]) -> Blueprint:
+    """With these highest scores and passages."""
     blueprint = Blueprint.of(q_matrix, times)
+    labels = tuple(map(str, in_order(testlets, blueprint.items)))
+    blueprint = replace(blueprint, testlets=labels)
     top = shaped("maxima", in_order(maxima, blueprint.items), blueprint.top.shape)
     if (top % 1 != 0).any():
         raise InputError("`maxima` must be whole numbers.")
@@ -47,6 +52,17 @@ def parameters_of(name: str, part: Latent, probabilities: Floats) -> Floats:
     if abs(part.probabilities(parameters) - probabilities).max() > 1e-3:
         raise InputError(f"`{name}` does not have the {part.kind} form that this model needs.")
     return parameters
+
+
+def answers(model_name: str, parts: Assembly, given: dict[str, Any], sd: ArrayLike) -> Floats:
+    """The parameters of the items, then the SDs of the passages."""
+    passages = list(parts.blueprint.passages)
+    if np.any(sd) and not passages:
+        raise InputError("`testlet_sd` needs `testlets`, with two or more items in a passage.")
+    sds = shaped("testlet_sd", in_order(sd, passages), (len(passages),))
+    if not ((sds >= 0) & (sds <= LARGEST)).all():
+        raise InputError(f"`testlet_sd` must be from 0 to {LARGEST:g}.")
+    return np.concatenate([success(model_name, parts.items, given), sds])
 
 
 def success(model_name: str, items: Items, given: dict[str, Any]) -> Floats:

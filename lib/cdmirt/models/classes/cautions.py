@@ -11,6 +11,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.items import Flags, at_bound
 from cdmirt.models.components.multinomials import EMPTY, Multinomials
+from cdmirt.models.components.testlets import LARGEST, NO_EFFECT
 
 
 def on_design(parts: Assembly, data: Responses) -> Iterator[str]:
@@ -55,7 +56,7 @@ def on_items(parts: Assembly, success: np.ndarray, data: Responses) -> Iterator[
 
     def with_any(reduced: Flags) -> list[str]:
         flagged = np.bincount(items.item_of, reduced & items.possible) > 0
-        return list(np.array(data.items)[flagged & varies])
+        return list(np.array(data.items)[flagged & varies & ~items.anchored])
 
     if found := with_any(at_bound(success)):
         yield f"A chance of success is on the boundary, 0 or 1, for {listing(found)}."
@@ -67,6 +68,14 @@ def on_items(parts: Assembly, success: np.ndarray, data: Responses) -> Iterator[
     with_none, with_all = success[items.first[:-1]], success[items.first[1:] - 1]
     if found := with_any((with_none > with_all + 1e-6)[items.item_of]):
         yield f"Masters do worse than non-masters on {listing(found)}."
+
+
+def on_passages(values: Parameters) -> Iterator[str]:
+    names, sd = list(values.blueprint.passages), values.testlet_sd
+    for bound, there in {0: sd < NO_EFFECT, LARGEST: sd >= LARGEST}.items():
+        if there.any():
+            found = listing(np.compress(there, names))
+            yield f"The SD of the passage effect is on the boundary, {bound:g}, for {found}."
 
 
 def on_states(

@@ -17,6 +17,7 @@ from cdmirt.data.limits import check_count, check_support
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes import by_hand
+from cdmirt.models.classes.anchoring import anchors_of, known_chances
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.fit import ClassFit
@@ -49,6 +50,7 @@ class CDM(
         "tolerance": "tolerance",
         "max_iterations": "max_iterations",
         "structure": "structure",
+        "anchors": "anchors",
     },
 ):
     """A cognitive diagnosis model for one time, and the items of an FOHM.
@@ -65,6 +67,8 @@ class CDM(
         The E steps allowed to each run.
     structure : {"saturated", "log-linear", "higher-order"} or Hierarchy, optional
         The distribution of mastery patterns. By default the richest that the sample supports.
+    anchors : Fit or DataFrame, optional
+        Items to hold at known values: an earlier fit, or rows of its `items`, matched by name.
     """
 
     monotone: bool = True
@@ -72,6 +76,7 @@ class CDM(
     tolerance: float = 1e-4
     max_iterations: int = 5000
     structure: str | Hierarchy | None = field(default=None, kw_only=True)
+    anchors: Any = field(default=None, kw_only=True)
     parameters: Parameters | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -86,6 +91,8 @@ class CDM(
         if not self.tolerance > 0:
             raise InputError(f"`tolerance` must be above 0; got {self.tolerance!r}.")
         self._distribution()
+        if self.anchors is not None:
+            object.__setattr__(self, "anchors", anchors_of(self.anchors))
 
     @property
     def name(self) -> str:
@@ -120,6 +127,8 @@ class CDM(
         if isinstance(self.structure, Hierarchy):
             states = self.structure.restrict(states)
         items = Items(blueprint.steps, states, self.item_models(blueprint), bool(self.monotone))
+        if self.anchors is not None:
+            items.hold(known_chances(self.anchors, items))
         return Assembly(blueprint, items, self._distribution()(states, items.alike))
 
     def suited_to(self, data: Responses) -> Self:
@@ -145,7 +154,7 @@ class CDM(
         whole = around(self)
         asked = whole.assemble(data.blueprint)
         check_support(asked.n_params, data, whole.name)
-        nested = self.nested if asked.items.required.max() > 1 else ()
+        nested = self.nested if asked.items.required.max() > 1 and self.anchors is None else ()
 
         def assemble(form: Form) -> Assembly:
             if form == (0, self.monotone):
@@ -163,6 +172,8 @@ class CDM(
         *,
         class_probabilities: ArrayLike | None = None,
         maxima: ArrayLike = 1,
+        testlets: Sequence[str] = (),
+        testlet_sd: ArrayLike = 0,
         **items: Any,
     ) -> Self:
         """This model with given values.
@@ -174,6 +185,10 @@ class CDM(
             Of the mastery patterns, in order. They are equal by default.
         maxima : int or array
             The items' highest scores.
+        testlets : sequence of str
+            Each item's passage, or "" for an item that stands alone.
+        testlet_sd : float or array
+            The SD of each passage's effect, in the order of their first items.
         **items
             `guess` and `slip`, each one number or one for each item (each step, under partial
             credit). The required skills then share the difference equally, on the model's own
@@ -186,11 +201,11 @@ class CDM(
         array([0.9, 0.2])
         """
         model = replace(self, structure=self.structure or Saturated.kind)
-        parts = model.assemble(by_hand.test_of(q_matrix, 1, maxima))
+        parts = model.assemble(by_hand.test_of(q_matrix, 1, maxima, testlets))
         shares = by_hand.over_states("class_probabilities", class_probabilities, parts.states)
         initial = by_hand.parameters_of("class_probabilities", parts.distribution, shares)
-        success = by_hand.success(self.name, parts.items, items)
-        return replace(model, parameters=parts.values([success, initial]))
+        answers = by_hand.answers(self.name, parts, items, testlet_sd)
+        return replace(model, parameters=parts.values([answers, initial]))
 
 
 class UniformCDM(CDM, ItemModel):

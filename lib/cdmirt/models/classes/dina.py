@@ -21,7 +21,7 @@ class DINA(_Gate, kind="DINA"):
 
     Parameters
     ----------
-    monotone, starts, tolerance, max_iterations, structure
+    monotone, starts, tolerance, max_iterations, structure, anchors
         As for `GDINA`.
 
     References
@@ -47,7 +47,7 @@ class DINO(_Gate, kind="DINO"):
 
     Parameters
     ----------
-    monotone, starts, tolerance, max_iterations, structure
+    monotone, starts, tolerance, max_iterations, structure, anchors
         As for `GDINA`.
 
     References

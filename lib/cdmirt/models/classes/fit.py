@@ -41,6 +41,7 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         """Without the patterns that Q cannot tell apart, and the items that nobody answered."""
         answered, groups = self.data.steps.observed.any(axis=0), len(self.data.blueprint.groups)
         count = int(self._parts.items.item_parameters[answered.any(axis=0)].sum())
+        count += len(self.data.blueprint.passages)
         count += groups * sum(part.n_identified for part in self._parts.latent)
         given = self.data.observed.any(axis=0) * self.data.blueprint.top
         return min(count, groups * (math.prod((given + 1).ravel().tolist()) - 1))
@@ -72,7 +73,7 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
     @property
     def class_success(self) -> pd.DataFrame:
         """The chance of success: patterns by items."""
-        success = self.model.values.success[self._parts.items.reduced.T]
+        success = self._parts.success(self.model.values)[self._parts.items.reduced.T]
         return pd.DataFrame(success, self.patterns.index, self.items.index)
 
     @property
@@ -82,6 +83,27 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         rates = np.where(self._design.linked, self._parts.means(self.model.values), np.nan)
         times = pd.Index(blueprint.times, name="time") if self.model.longitudinal else ["masters"]
         return pd.DataFrame(np.concatenate(rates.mT), self._index(skill=blueprint.skills), times)
+
+    def testlets(self) -> pd.DataFrame:
+        """The size of each passage's effect, on the logit scale.
+
+        Returns
+        -------
+        DataFrame
+            By passage: the number of `items`, the `sd` of the effect, and its `se`. An SD on its
+            boundary of 0 has no standard error.
+
+        Examples
+        --------
+        >>> passages = {"testlets": list("aaaabbbb"), "testlet_sd": 1}
+        >>> truth = cm.DINA().with_parameters([[1]] * 8, guess=0.2, slip=0.2, **passages)
+        >>> cm.DINA().fit(truth.simulate(2000).data).testlets()["sd"].round().to_dict()
+        {'a': 1.0, 'b': 1.0}
+        """
+        passages = self.model.blueprint.passages
+        sd, se = self._with_errors(lambda x: self.likelihood.values(x).testlet_sd)
+        table = {"items": [len(items) for items in passages.values()], "sd": sd, "se": se}
+        return pd.DataFrame(table, pd.Index(list(passages), name="passage"))
 
     def class_posterior(self, data: Responses | None = None) -> pd.DataFrame:
         """The posterior probabilities of the mastery patterns.
@@ -147,6 +169,7 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         return [
             *cautions.on_design(parts, self.data),
             *cautions.on_items(parts, values.success, self.data.steps),
+            *cautions.on_passages(values),
             *cautions.on_states(parts, values, self.data, self.maximised),
         ]
 
@@ -155,4 +178,7 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         if len(shares) > 32:
             shares, heading = shares.nlargest(32), "The most common patterns"
         heading += " at the first time" * self.model.longitudinal
-        return {"Share of masters": self.mastery_rates, heading: shares.to_frame()}
+        tables = {"Share of masters": self.mastery_rates, heading: shares.to_frame()}
+        if passages := list(self.model.blueprint.passages):
+            tables["Testlets"] = pd.DataFrame({"sd": self.model.values.testlet_sd}, passages)
+        return tables

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -166,7 +167,7 @@ class FOHM(
             supported = data.n_sittings - data.n_answering >= _SUPPORT * free
             whole = supported or published or hierarchical or len(data.skills) == 1
             model = replace(model, transitions=Whole.kind if whole else BySkill.kind)
-        if self.method is None and not sampling.obstacle(data):
+        if self.method is None and not sampling.obstacle(model.assemble(data.blueprint), data):
             model = replace(model, method="gibbs")
         if model.method == "gibbs" and self.items.structure is None:  # its prior does the same job
             model = replace(model, items=replace(self.items, structure=Saturated.kind))
@@ -204,6 +205,8 @@ class FOHM(
         initial: ArrayLike | None = None,
         times: int = 2,
         maxima: ArrayLike = 1,
+        testlets: Sequence[str] = (),
+        testlet_sd: ArrayLike = 0,
         **items: Any,
     ) -> Self:
         """This model with given values.
@@ -216,11 +219,11 @@ class FOHM(
         initial : array, optional
             The probabilities of the patterns at the first time. They are equal by default.
         times : int
-        maxima, **items
+        maxima, testlets, testlet_sd, **items
             As for the item model's `with_parameters`.
         """
         check_count("times", times, 2)
-        blueprint = by_hand.test_of(q_matrix, times, maxima)
+        blueprint = by_hand.test_of(q_matrix, times, maxima, testlets)
         item_model = replace(self.items, structure=self.items.structure or Saturated.kind)
         model = replace(self, items=item_model, transitions=self.transitions or Whole.kind)
         parts = model.assemble(blueprint)
@@ -233,7 +236,7 @@ class FOHM(
         model = replace(model, forgetting=bool(model.forgetting))
         parts = model.assemble(blueprint)
         shares = by_hand.over_states("initial", initial, parts.states)
-        vectors = [by_hand.success(self.items.name, parts.items, items)]
+        vectors = [by_hand.answers(self.items.name, parts, items, testlet_sd)]
         vectors.append(by_hand.parameters_of("initial", parts.distribution, shares))
         for part, matrix in zip(parts.transitions, matrices, strict=True):
             vectors.append(by_hand.parameters_of("transition", part, matrix[*parts.moves.T]))

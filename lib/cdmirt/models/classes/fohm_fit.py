@@ -109,7 +109,8 @@ class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixi
 
     def _cautions(self) -> list[str]:
         notes = super()._cautions()
-        if getattr(self.model, "method", None) is None and (reason := obstacle(self.data)):
+        reason = obstacle(self._parts, self.data)
+        if reason and getattr(self.model, "method", None) is None:
             notes.append(f"Estimated by EM, since Gibbs sampling cannot honour {reason}.")
         return notes
 

@@ -8,7 +8,6 @@ from scipy.special import chdtrc, comb
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.assembly import Assembly
-from cdmirt.models.estimation.e_step import EStep
 from cdmirt.models.estimation.em import EM, joined
 
 LEVEL = 0.01
@@ -23,13 +22,13 @@ def loss_pvalue(data: Responses, free: Assembly, kept: Assembly) -> float:
     Binomial(m, 1/2) number of degrees of freedom (Self & Liang, 1987). Under sampling weights it is
     first divided by its design effect (Rao & Scott, 1984).
     """
-    e_step = EStep(data, len(free.states), pooled=True)
+    e_step = free.e_step(data, pooled=True)
     start = free.start(e_step.share_right(), None)
     with_loss = EM(free.components, partial(e_step.counts, free.layout)).run(start, *_STOP)
 
     # From the same place less the losses, so that the two do not end on different hills.
     values, part = free.values(with_loss.parameters), kept.transitions[0]
-    start = [values.success]
+    start = values.vectors[:1]
     for initial, matrices in zip(values.initial, free.matrices(values), strict=True):
         moves = matrices[: len(kept.transitions), *kept.moves.T]
         start += [initial, *(part.m_step(own + 1e-3, part.start(None)) for own in moves)]
@@ -38,7 +37,7 @@ def loss_pvalue(data: Responses, free: Assembly, kept: Assembly) -> float:
     rates = min(free.n_params - kept.n_params, 1000)  # 2^1000 is near the largest double
     df, statistic = np.arange(1, rates + 1), max(2 * (with_loss.llf - without.llf), 0)
     if data.weights is not None:
-        apart = EStep(data, len(free.states))
+        apart = free.e_step(data)
         above, below = (
             apart.logliks(parts.layout, joined(parts.components, run.parameters))
             for parts, run in ((free, with_loss), (kept, without))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+import pandas as pd
+from scipy.special import expit, logit
 
 from cdmirt.data.errors import InputError
 from cdmirt.models.by_hand import shaped
@@ -38,6 +39,8 @@ class GDINA(UniformCDM, kind="G-DINA"):
         The E steps allowed to each run.
     structure : {"saturated", "log-linear", "higher-order"} or Hierarchy, optional
         The distribution of mastery patterns. By default the richest that the sample supports.
+    anchors : Fit or DataFrame, optional
+        Items to hold at known values: an earlier fit, or rows of its `items`, matched by name.
 
     References
     ----------
@@ -72,6 +75,9 @@ class GDINA(UniformCDM, kind="G-DINA"):
                 table[f"P({label})"] = np.where(items.bits[own] == bits, p, np.nan)
         return table
 
+    def from_row(self, row: pd.Series, skills: list[str]) -> Floats:
+        return row.reindex([f"P({label})" for label in labels_of(patterns(len(skills)))]).to_numpy()
+
     def given(self, items: Items, *values: Any) -> Floats:
         (success,), names = values, items.blueprint.items
         if len(success) != len(names):
@@ -89,7 +95,7 @@ class LCDM(GDINA, kind="LCDM"):
 
     Parameters
     ----------
-    monotone, starts, tolerance, max_iterations, structure
+    monotone, starts, tolerance, max_iterations, structure, anchors
         As for `GDINA`.
 
     References
@@ -117,3 +123,12 @@ class LCDM(GDINA, kind="LCDM"):
             f"effect_{':'.join(names[list(term)])}" if term else "intercept": terms[term]
             for term in sorted(terms, key=lambda term: (len(term), term))
         }
+
+    def from_row(self, row: pd.Series, skills: list[str]) -> Floats:
+        effects = row.filter(regex="^effect_").dropna()
+        terms = [set(name.removeprefix("effect_").split(":")) for name in effects.index]
+        if set().union(*terms) != set(skills):
+            return super().from_row(row, skills)
+        mastered = [set(np.compress(has, skills)) for has in patterns(len(skills))]
+        applies = np.array([[term <= own for term in terms] for own in mastered])
+        return expit(row.get("intercept", np.nan) + applies @ effects.to_numpy())

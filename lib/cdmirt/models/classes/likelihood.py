@@ -13,9 +13,10 @@ from cdmirt.data.responses import Responses
 from cdmirt.inference.information import by_differences
 from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.classes.assembly import Assembly, Parameters
-from cdmirt.models.estimation.e_step import EStep
+from cdmirt.models.components.testlets import shifted
 from cdmirt.models.estimation.em import joined, slices
 from cdmirt.models.model import Floats, Integers
+from cdmirt.models.passages import crossed
 
 MOST_PATHS = 2**14
 _STEP = 1e-7  # of differences: well inside the bounds, from a probability that is off them
@@ -26,7 +27,7 @@ class ClassLikelihood:
 
     def __init__(self, parts: Assembly, values: Parameters, data: Responses) -> None:
         self._parts, self._values, self._data = parts, values, data
-        self._e_step = EStep(data, parts.layout.reduced.shape[1], pooled=True)
+        self._e_step = parts.e_step(data, pooled=True)
         self._own_counts = slices([len(part.multinomial) for part in parts.components])
         self._coordinates = [
             part.coordinates(counts, own)
@@ -38,6 +39,7 @@ class ClassLikelihood:
         self.estimates = np.concatenate([own.estimates for own in self._coordinates])
         self.on_boundary = np.concatenate([own.on_boundary for own in self._coordinates])
         self._paths: dict[int, tuple[Integers, Integers, Floats]] = {}
+        self._crossed: dict[int, tuple[Integers, Floats, Floats]] = {}
 
     def _vectors(self, x: Floats) -> list[Floats]:
         return [c.parameters(x[own]) for c, own in zip(self._coordinates, self._own, strict=True)]
@@ -71,7 +73,7 @@ class ClassLikelihood:
         """
         parts, persons = self._parts, np.arange(len(self._data.y))
         for rows in chunks(len(persons), 2**23 // (len(self.estimates) + 1)):
-            e_step = EStep(self._data.take(persons[rows]), parts.layout.reduced.shape[1])
+            e_step = parts.e_step(self._data.take(persons[rows]))
             scores = np.zeros((len(self.estimates), len(persons[rows])))
             for k in np.flatnonzero(~self.on_boundary):
                 step = _STEP * (np.arange(len(scores)) == k)
@@ -86,9 +88,22 @@ class ClassLikelihood:
         return self._parts.means(self.values(x))
 
     def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:
-        """A node is a class at one time, and a path of states over several."""
+        """A node is a class at one time, or a path of states, with any passages' effects."""
         parts, values = self._parts, self.values(x)
-        success, initial = values.success[parts.layout.reduced.T], parts.initial(values)[group]
+        success, weights = self._of_skills(values, group)
+        if not parts.testlets:
+            return success, weights
+        if group not in self._crossed:
+            at_estimates = self._of_skills(self._values, group)[1]
+            self._crossed[group] = crossed(at_estimates, parts.times * len(values.testlet_sd))
+        node, share, normals = self._crossed[group]
+        effects = values.effects(normals.reshape(len(node), parts.times, -1))
+        return shifted(success[node], effects.reshape(len(node), -1)), weights[node] * share
+
+    def _of_skills(self, values: Parameters, group: int) -> tuple[Floats, Floats]:
+        parts = self._parts
+        success = parts.success(values)[parts.layout.reduced.T]
+        initial = parts.initial(values)[group]
         if parts.times == 1:
             return success, np.bincount(parts.layout.cells, initial).astype(float)
         if group not in self._paths:
@@ -103,15 +118,18 @@ class ClassLikelihood:
         return pd.Series(self._reported(x)[1][exists], index)
 
     def _reported(self, x: Floats) -> tuple[list[str], Floats]:
-        success, *latent = self._vectors(x)
-        table = self._parts.items.table(success)
-        return list(table), np.concatenate([np.column_stack(list(table.values())).ravel(), *latent])
+        answers, *latent = self._vectors(x)
+        own = len(self._values.success)
+        table = self._parts.items.table(answers[:own])
+        by_item = np.column_stack(list(table.values())).ravel()
+        return list(table), np.concatenate([by_item, answers[own:], *latent])
 
     @cached_property
     def _index(self) -> tuple[pd.Index, NDArray[np.bool_]]:
         blueprint = self._parts.blueprint
         columns, values = self._reported(self.estimates)
         names = [(item, column) for item in blueprint.steps.items for column in columns]
+        names += [(passage, "testlet sd") for passage in blueprint.passages]
         names += [name for group in blueprint.groups for name in self._parts.names(group)]
         exists = ~np.isnan(values)
         return pd.MultiIndex.from_tuples(names, names=["term", "parameter"])[exists], exists

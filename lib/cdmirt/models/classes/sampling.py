@@ -13,7 +13,6 @@ from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.latent import Name
 from cdmirt.models.components.multinomials import Multinomials
 from cdmirt.models.estimation.draws import by_perturbed_em, deferred
-from cdmirt.models.estimation.e_step import EStep
 from cdmirt.models.estimation.gibbs import Sampler
 from cdmirt.models.model import Floats, Integers, Seed
 
@@ -26,21 +25,25 @@ class Drawn(NamedTuple):
     summary: dict[str, Floats]  # mean, sd, rhat and ess of the `watched` parameters
 
 
-def obstacle(data: Responses) -> str | None:
-    """What these data have that Gibbs sampling cannot honour."""
-    return "sampling weights" if data.weights is not None and np.ptp(data.weights) else None
+def obstacle(parts: Assembly, data: Responses) -> str:
+    """What Gibbs sampling cannot honour here, if anything."""
+    found = {
+        "sampling weights": data.weights is not None and np.ptp(data.weights),
+        "testlets": parts.testlets,
+        "anchors": parts.items.anchored.any(),
+    }
+    return " or ".join(name for name, there in found.items() if there)
 
 
 def with_uncertainty(values: Parameters, parts: Assembly, data: Responses) -> Parameters:
     """Estimates from these data, with a sample that is drawn when it is first needed."""
 
     def draw(count: int) -> list[Parameters]:
-        e_step = EStep(data, parts.layout.reduced.shape[1], pooled=True)
-        counts = partial(e_step.counts, parts.layout)
+        counts = partial(parts.e_step(data, pooled=True).counts, parts.layout)
         drawn = by_perturbed_em(parts.components, counts, values.vectors, count)
         return [_evened(parts.values(vectors), parts) for vectors in drawn]
 
-    fields = "success", "initial", "transition"
+    fields = "success", "initial", "transition", "testlet_sd"
     return replace(values, sample=deferred(draw, fields, data, parts.n_params))
 
 
@@ -91,10 +94,10 @@ def watched(parts: Assembly) -> tuple[Integers, list[Name]]:
 def sample(
     data: Responses, parts: Assembly, chains: int, burn_in: int, draws: int | None, seed: Seed
 ) -> Drawn:
-    if reason := obstacle(data):
+    if reason := obstacle(parts, data):
         raise InputError(f'Gibbs sampling cannot honour {reason}. Use method="em".')
     priors, groups = conjugate(parts), len(parts.blueprint.groups)
-    e_step = EStep(data, len(parts.states))
+    e_step = parts.e_step(data)
     right = e_step.share_right()
 
     def start(rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -13,8 +13,7 @@ from scipy.special import xlogy
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.assembly import Assembly
-from cdmirt.models.components.items import TIE, Items
-from cdmirt.models.estimation.e_step import EStep
+from cdmirt.models.components.items import TIE
 from cdmirt.models.estimation.em import EM, Run
 from cdmirt.models.model import Floats, Seed
 
@@ -36,26 +35,28 @@ def resume(
     prior: float = 0.0,
 ) -> Run:
     """One run of EM. A `prior` adds that many right and wrong answers to each chance of success."""
-    e_step = EStep(data, parts.layout.reduced.shape[1], pooled=True)
-    answers = slice(2 * parts.items.size)
+    e_step = parts.e_step(data, pooled=True)
+    added = np.tile(prior * parts.node_weights.repeat(parts.items.size), 2)
+    answers = slice(len(added))
 
     def counts(probabilities: Floats) -> tuple[float, Floats]:
         llf, expected = e_step.counts(parts.layout, probabilities)
-        expected[answers] += prior
-        return llf + xlogy(prior, probabilities[answers]).sum(), expected
+        expected[answers] += added
+        return llf + xlogy(added, probabilities[answers]).sum(), expected
 
-    return EM(parts.components, counts).run(start, tolerance, limit)
+    return EM(parts.components, counts).run(parts.restart(start), tolerance, limit)
 
 
 class _Watched:
     """Free items that notice if an M step leaves the monotone ones."""
 
-    def __init__(self, items: Items) -> None:
-        self.multinomial, self.probabilities = items.multinomial, items.probabilities
-        self._items, self.always_monotone = items, True
+    def __init__(self, parts: Assembly) -> None:
+        self._items, self._answers, self.always_monotone = parts.items, parts.components[0], True
+        self.multinomial = self._answers.multinomial
+        self.probabilities = self._answers.probabilities
 
     def m_step(self, counts: Floats, parameters: Floats) -> Floats:
-        success = self._items.m_step(counts, parameters)
+        success = self._answers.m_step(counts, parameters)
         self.always_monotone = self.always_monotone and self._items.rises(success).min() >= 0
         return success
 
@@ -85,7 +86,7 @@ class Search:
     def best(self, monotone: bool, nested: int) -> Run:
         """With this many nested item models."""
         asked, inner = Form(0, monotone), range(1, nested + 1)
-        self._e_step = EStep(self._data, self._assemble(asked).layout.reduced.shape[1], pooled=True)
+        self._e_step = self._assemble(asked).e_step(self._data, pooled=True)
         self._right = self._e_step.share_right()
         # The model itself runs first, to set the rival, and a free form before its monotone twin.
         constraints = sorted({monotone, True})
@@ -102,7 +103,7 @@ class Search:
 
     def _em(self, form: Form, items: Any = None) -> EM:
         parts = self._assemble(form)
-        components = [items or parts.items, *parts.components[1:]]
+        components = [items or parts.components[0], *parts.components[1:]]
         return EM(components, partial(self._e_step.counts, parts.layout))
 
     def _best_start(self, form: Form) -> Run:
@@ -114,7 +115,7 @@ class Search:
             return self._twins[form.model, start]
         parts = self._assemble(form)
         rng = np.random.default_rng([self._entropy, start]) if start else None
-        watched = None if form.monotone else _Watched(parts.items)
+        watched = None if form.monotone else _Watched(parts)
         run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, self._rival)
         hopeless = not run.converged and run.llf < self._rival
         if watched and (watched.always_monotone or hopeless):
@@ -132,19 +133,20 @@ class Search:
         narrow, wide = self._assemble(inner).items, self._assemble(outer).items
         success = np.full(wide.size, 0.5)  # what a hierarchy rules out may be anything
         success[wide.reduced] = run.parameters[0][narrow.reduced]
-        return run._replace(parameters=[success, *run.parameters[1:]])
+        answers = np.concatenate([success, run.parameters[0][narrow.size :]])
+        return run._replace(parameters=[answers, *run.parameters[1:]])
 
     def _upright(self, run: Run, form: Form) -> Run:
         """Swap the masters and non-masters of a skill that lowers success, if the model allows."""
         parts = self._assemble(form)
         numbers, skills = np.arange(len(parts.states)), len(parts.states.skills)
-        if parts.transitions or len(numbers) < 2**skills:  # these have a direction of their own
-            return run
+        if parts.transitions or len(numbers) < 2**skills or parts.items.anchored.any():
+            return run  # these have a direction of their own
         for bit in 1 << np.arange(skills):
             table = run.parameters[0][parts.items.reduced]
             if table.sum(axis=0) @ np.where(numbers & bit, 1, -1) > -TIE:
                 continue
-            success = np.empty(parts.items.size)
+            success = run.parameters[0].copy()
             success[parts.items.reduced] = table[:, numbers ^ bit]
             if (success[parts.items.reduced] == table[:, numbers ^ bit]).all():
                 run = run._replace(parameters=[success, *self._swapped(run, parts, numbers ^ bit)])

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 from numpy.typing import NDArray
 
@@ -79,6 +80,10 @@ class ItemModel:
         """Chances of success from the values of `keywords`."""
         raise NotImplementedError
 
+    def from_row(self, row: pd.Series, skills: list[str]) -> Floats:
+        """The inverse of `table`, for an item on these skills. NaN where the row does not say."""
+        return np.full(1, np.nan)
+
 
 def at_bound(success: Floats) -> Flags:
     return abs(success - 0.5) > 0.5 - 1.5 * BOUND
@@ -104,7 +109,13 @@ class Items(Component):
         self.first = np.concatenate([[0], np.cumsum(1 << self.bits)])  # (items + 1,)
         self.size = int(self.first[-1])
         self.item_of = np.arange(len(self.bits)).repeat(1 << self.bits)  # (reduced patterns,)
-        self._steps = [(model.m_step, self.first[own], self.bits[own]) for model, own in models]
+        self.hold(np.full(self.size, np.nan))
+
+    def hold(self, known: Floats) -> None:
+        """Before any use: fix the chances (reduced patterns,) that are not NaN, item by item."""
+        self._known, self.anchored = known, ~np.isnan(known[self.first[:-1]])
+        free = [(model, own[~self.anchored[own]]) for model, own in self.models]
+        self._steps = [(model.m_step, self.first[own], self.bits[own]) for model, own in free]
 
     def _check(self) -> None:
         if len(self.required) * len(self.states) > MAX_CELLS:
@@ -179,7 +190,7 @@ class Items(Component):
         counts = np.add.reduceat(self.possible, self.first[:-1], dtype=np.int64)
         for model, own in self.models:
             counts[own] = model.n_params(self.bits[own], counts[own])
-        return counts
+        return counts * ~self.anchored
 
     @property
     def n_params(self) -> int:
@@ -192,7 +203,7 @@ class Items(Component):
             shift = shift * rng.uniform(0.5, 2, len(right))[self.item_of]
             shift += rng.uniform(-0.5, 0.5, self.size) + rng.uniform(-0.5, 0.5)
         odds = (right / (1 - right))[self.item_of] * np.exp(shift)
-        success = odds / (1 + odds)
+        success = np.where(np.isnan(self._known), odds / (1 + odds), self._known)
         counts = 100 * self.probabilities(success)
         for m_step, first, bits in self._steps:  # onto the monotone form of each model
             m_step(counts, first, bits, True, success)
@@ -219,7 +230,7 @@ class Items(Component):
         return [np.flatnonzero(np.isin(self.item_of, own)) for _, own in self.models]
 
     def coordinates(self, counts: Floats, parameters: Floats) -> Coordinates:
-        """An item that nobody answered keeps its values, and has no coordinates."""
+        """An anchor, or an item that nobody answered, keeps its values, and has no coordinates."""
         tied, found = self.tied(parameters), {}
         for model, own in self.models:
             for j in own:
@@ -229,7 +240,7 @@ class Items(Component):
                 )
         designs, values, held = zip(*(found[j] for j in sorted(found)), strict=True)
         answered = np.bincount(self.item_of, counts.reshape(2, -1).sum(axis=0)) > 0
-        kept = answered.repeat(self.item_parameters)
+        kept = (answered & ~self.anchored).repeat([len(own) for own in values])
         blocks = [scipy.sparse.csr_array(block) for block in designs]
         design = scipy.sparse.block_diag(blocks, "csc")[:, kept].tocsr()
         transposed, estimates = design.T.tocsr(), np.concatenate(values)[kept]

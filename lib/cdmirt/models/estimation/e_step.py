@@ -5,6 +5,7 @@ then for each group those of the states and of the possible moves at each step.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,15 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels import chain
 from cdmirt.kernels.chain import TILE, Layout
 from cdmirt.kernels.lanes import LANES
-from cdmirt.kernels.runs import Runs, grow_runs, tabulate
+from cdmirt.kernels.runs import Runs, aligned, grow_runs, tabulate
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.model import Floats, Integers
 
 _CHUNK = 16384  # persons
-_Chunk = tuple[int, int, int]  # a group, and its persons from one position up to another
-_Sums = tuple[float, Floats]
-_UNWANTED = np.empty(0), np.empty((0, 0, 0))  # log-likelihoods and posteriors
+Chunk = tuple[int, int, int]  # a group, and its persons from one position up to another
+Sums = tuple[float, Floats]
+UNWANTED = np.empty(0), np.empty((0, 0, 0))  # log-likelihoods and posteriors
 
 
 def padded(classes: int) -> int:
@@ -53,7 +54,12 @@ def _lists(linked: NDArray[np.bool_]) -> Integers:
     return lists
 
 
-def _runs(y: NDArray[np.int8], width: int) -> Runs:
+def new_table(rows: int, layout: Layout) -> Floats:
+    width = padded(layout.reduced.shape[1])
+    return aligned(np.empty(rows * width + LANES), width)
+
+
+def runs_of(y: NDArray[np.int8], width: int) -> Runs:
     """Longer runs mean fewer rows to add per record, but a larger table to fill and to hold."""
     records = np.require(y.reshape(-1, y.shape[2]), np.int8, ["C", "W"])
     items = records.shape[1]
@@ -79,6 +85,9 @@ class EStep:
     `counts` alone.
     """
 
+    _longest = _CHUNK  # chunk
+    _nodes: Floats = np.ones(1)  # the weights of the nodes of any passage effect
+
     def __init__(self, data: Responses, classes: int, pooled: bool = False) -> None:
         data = data.steps
         _, self.times, items = data.y.shape
@@ -93,18 +102,20 @@ class EStep:
             weights = [np.bincount(p.of_person, w) for p, w in zip(pools, weights, strict=True)]
         self._weights = np.concatenate([np.empty(0), *(own for own in weights if own is not None)])
         self.bounds = np.cumsum([0, *map(len, members)])
-        self.runs = _runs(np.concatenate(members) if members[1:] else members[0], padded(classes))
+        self._y = np.concatenate(members) if members[1:] else members[0]
+        self._width = padded(classes)
         work = self.times * classes * (1 if self.times == 1 else max(1, classes // 16))
         # Long enough to be worth a thread, and short enough for Ctrl-C.
         size = min(max(2**20 // max(work, items // 4), 256), max(64, 2**30 // (work * items)))
         self._chunks = [
             (g, start + rows.start, start + rows.stop)
             for g, (start, y) in enumerate(zip(self.bounds.tolist(), members, strict=False))
-            for rows in chunks(len(y), min(size, _CHUNK))
+            for rows in chunks(len(y), min(size, self._longest, _CHUNK))
         ]
 
-    def new_table(self, layout: Layout) -> Floats:
-        return np.empty((len(self.runs.parent), padded(layout.reduced.shape[1])))
+    @cached_property
+    def runs(self) -> Runs:
+        return runs_of(self._y, self._width)
 
     def counts(self, layout: Layout, probabilities: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected count of each of the `probabilities`."""
@@ -120,8 +131,9 @@ class EStep:
         one, steps = np.zeros((1, 2), np.int64), min(self.times - 1, 1)  # everyone in one class
         reduced = np.arange(self._items, dtype=np.uint32)[:, None]
         where = layout(reduced, one[:, 0], one, self.times, steps)
-        ones = np.ones(2 * self._items + len(where.cells) * (len(self.bounds) - 1))
-        wrong, right = self.counts(where, ones)[1][: 2 * self._items].reshape(2, -1)
+        size = 2 * len(self._nodes) * self._items
+        ones = np.ones(size + len(where.cells) * (len(self.bounds) - 1))
+        wrong, right = self.counts(where, ones)[1][:size].reshape(2, -1, self._items).sum(axis=1)
         return (right + 1) / (wrong + right + 2)
 
     def smooth(
@@ -131,7 +143,7 @@ class EStep:
         expect = self._prepared(layout, probabilities, np.empty(0))
         classes = layout.reduced.shape[1]
 
-        def work(chunk: _Chunk) -> tuple[Floats, Floats]:
+        def work(chunk: Chunk) -> tuple[Floats, Floats]:
             loglik = np.zeros(chunk[2] - chunk[1])
             posterior = np.empty((len(loglik), self.times, padded(classes)))
             expect(chunk, (loglik, posterior))
@@ -149,18 +161,37 @@ class EStep:
 
     def _prepared(
         self, layout: Layout, probabilities: Floats, weights: Floats
-    ) -> Callable[..., _Sums]:
+    ) -> Callable[..., Sums]:
         """The kernel at these probabilities, as a function of a chunk and of what it is to fill."""
-        size, table = len(layout.cells), self.new_table(layout)
-        responses = len(probabilities) - size * (len(self.bounds) - 1)
-        tabulate(probabilities[:responses], layout.reduced, self.runs, table)
+        size = self._responses(layout, probabilities)
+        table = new_table(len(self.runs.parent), layout)
+        tabulate(probabilities[:size], layout.reduced, self.runs, table)
 
-        def expect(chunk: _Chunk, out: Any = _UNWANTED) -> _Sums:
+        def expect(chunk: Chunk, out: Any = UNWANTED) -> Sums:
             group, first, last = chunk
-            own = slice(responses + group * size, responses + (group + 1) * size)
-            counts = np.zeros(len(probabilities))
-            persons = self.runs, table, weights, first, last
-            totals = np.zeros(table.shape), counts[:responses], counts[own]
-            return chain.expect(probabilities[own], layout, *persons, *totals, *out), counts
+            counts, persons = np.zeros(len(probabilities)), (self.runs, table, weights, first, last)
+            llf, _ = self._expect(layout, probabilities, group, persons, counts[:size], counts, out)
+            return llf, counts
 
         return expect
+
+    def _responses(self, layout: Layout, probabilities: Floats) -> int:
+        """How many of the probabilities are those of the responses."""
+        return len(probabilities) - len(layout.cells) * (len(self.bounds) - 1)
+
+    def _expect(
+        self,
+        layout: Layout,
+        probabilities: Floats,
+        group: int,
+        persons: tuple[Runs, Floats, Floats, int, int],
+        answers: Floats,
+        counts: Floats,
+        out: Any,
+    ) -> Sums:
+        """The log-likelihood and the tally. Fills `answers`, and the group's latent `counts`."""
+        start = self._responses(layout, probabilities) + group * len(layout.cells)
+        own, table = slice(start, start + len(layout.cells)), persons[1]
+        tally = aligned(np.zeros(table.size + LANES), table.shape[1])
+        totals = tally, answers.ravel(), counts[own]
+        return chain.expect(probabilities[own], layout, *persons, *totals, *out), tally

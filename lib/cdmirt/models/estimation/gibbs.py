@@ -12,7 +12,7 @@ from cdmirt.kernels.chain import Layout
 from cdmirt.kernels.class_items import wrong_and_right
 from cdmirt.kernels.gibbs import Conjugate, sweep
 from cdmirt.kernels.threads import chunks, in_threads
-from cdmirt.models.estimation.e_step import EStep
+from cdmirt.models.estimation.e_step import EStep, new_table
 from cdmirt.models.model import Floats, Integers
 
 MAX_NUMBERS = 2**27  # in the kept draws: 1 GB
@@ -42,7 +42,7 @@ class Sampler:
         self._rngs, self._chains = rngs, []
         for success, latent in map(start, rngs):
             state = wrong_and_right(success), latent
-            persons = e_step.runs, e_step.bounds, e_step.new_table(layout)
+            persons = e_step.runs, e_step.bounds, new_table(len(e_step.runs.parent), layout)
             self._chains.append((*state, layout, conjugate, *persons, monotone))
         self._size = len(success) + latent.size
         classes = layout.reduced.shape[1]

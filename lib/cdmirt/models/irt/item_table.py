@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from cdmirt.data.responses import Blueprint
+from cdmirt.data.blueprint import Blueprint
 from cdmirt.kernels.logistic_items import Terms
 from cdmirt.models.model import Floats
 

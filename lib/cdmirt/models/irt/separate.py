@@ -101,7 +101,7 @@ class SeparateCalibration(
                     f"Form {label} has no item for {listing(absent)}, so it cannot be calibrated "
                     "separately. JointCalibration needs no such item."
                 )
-            form = _form(data.blueprint, given)
+            form = _form(data.blueprint, np.asarray(given))
             fits.append(self.items.fit(_sittings(data, taken, form), seed))
         forms = tuple(fit.model.values for fit in fits)
         blueprint = replace(data.blueprint, groups=forms[0].blueprint.groups)
@@ -257,9 +257,8 @@ def _takers(data: Responses) -> dict[str, NDArray[np.bool_]]:
 
 def _form(blueprint: Blueprint, given: NDArray[np.bool_]) -> Blueprint:
     """These items, at one time and with one group."""
-    maxima, testlets = (
-        tuple(compress(values, given)) for values in (blueprint.maxima, blueprint.testlets)
-    )
+    maxima = tuple(compress(blueprint.maxima, given))
+    testlets = tuple(compress(blueprint.testlets, given))
     return replace(Blueprint.of(blueprint.q_matrix[given]), maxima=maxima, testlets=testlets)
 
 
