@@ -32,7 +32,7 @@ def test_a_subpackage_imports_only_those_before_it(room):
         for file in (PACKAGE / room).rglob("*.py")
         for name in imported(file)
         if name.split(".")[0] == "cdmirt"
-        and name.partition(".")[2].split(".")[0] not in {room, *MAY_IMPORT[room]}
+        and name.partition(".")[2].split(".")[0] not in {room, "progress", *MAY_IMPORT[room]}
     ]
     assert not backwards
 

@@ -227,7 +227,6 @@ def test_a_killed_run_resumes(tmp_path):
 
     resumed = finish("0")
     assert len(calls.read_text()) == 4 + 3
-    assert "3/6" in resumed.stderr
     assert float(finish("1").stdout) == pytest.approx(float(resumed.stdout) + 6)
 
 

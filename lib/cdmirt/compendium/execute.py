@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
+from cdmirt import progress
 from cdmirt.compendium.pairs import read_source, tagged
 
 
@@ -30,6 +32,12 @@ class _ThisInterpreter(AsyncKernelManager):
         specs = KernelSpecManager(kernel_dirs=[])
         super().__init__(kernel_spec_manager=specs, transport_encryption="auto", **options)
 
+    async def start_kernel(self, **options: Any) -> None:
+        """The kernel's progress is relayed to our standard error, so it takes our style."""
+        await super().start_kernel(
+            **options, env=os.environ | {progress.VARIABLE: progress.style()}
+        )
+
 
 def execute(source: Path, parameters: dict[str, Any], output: Path) -> NotebookNode:
     """Run a percent notebook in the current folder, showing progress, and return it.
@@ -43,7 +51,7 @@ def execute(source: Path, parameters: dict[str, Any], output: Path) -> NotebookN
             str(output).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
             parameters,
             request_save_on_cell_execute=False,
-            progress_bar={"desc": source.stem, "leave": False, "disable": None},
+            progress_bar=False,
             stderr_file=sys.stderr,
             kernel_manager_class=_ThisInterpreter,
             extra_arguments=["--log-level=CRITICAL"],  # else the kernel answers Ctrl-C with a trace

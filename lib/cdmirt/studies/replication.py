@@ -24,6 +24,7 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_count
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.result import ConvergenceWarning
+from cdmirt.progress import progress as shown
 from cdmirt.studies.fingerprint import fingerprint, library, own_code_by_value
 from cdmirt.studies.study import DONE, FAILED, UNCONVERGED, Study
 from cdmirt.studies.workers import dispatch
@@ -82,7 +83,7 @@ def replicate(
     cache : path, optional
         A folder of finished replications, reused while the code and its values are the same.
     progress : bool
-        Whether to show a bar on standard error.
+        Whether to show progress on standard error.
 
     Returns
     -------
@@ -98,29 +99,22 @@ def replicate(
     >>> cm.studies.replicate(design, generate, {"mean": mean}, replications=5, seed=1, jobs=1)
     <Study of 2 condition(s) x 5 replication(s). Analyses: 10 done, 0 unconverged, 0 failed>
     """
-    from tqdm import tqdm
-
     tasks = _tasks(design, analyses, replications, seed, jobs)
     with own_code_by_value():
         functions = cloudpickle.dumps((generate, dict(analyses)))
     files = _files(cache, (generate, dict(analyses)), tasks) if cache else []
     done = {i: kept for i, file in enumerate(files) if (kept := _recall(file))}
     calls = [(i, task, functions, library()) for i, task in enumerate(tasks) if i not in done]
-    bar = tqdm(
-        desc="Replications",
-        total=len(tasks),
-        initial=len(done),
-        disable=not progress,
-        leave=False,
-        mininterval=1,
-    )
-    with bar, closing(dispatch(_run, calls, jobs, cluster)) as finished:
+    with (
+        shown("Replications", len(calls), show=progress) as work,
+        closing(dispatch(_run, calls, jobs, cluster)) as finished,
+    ):
         for i, outcomes in finished:
             done[i] = outcomes
             # A failure may be the machine's, such as a lack of memory: try its stream again.
             if files and all(outcome.status != FAILED for outcome in outcomes.values()):
                 _keep(files[i], outcomes)
-            bar.update()
+            work.advance()
     study = _collect(design, replications, [done[i] for i in range(len(tasks))])
     if len(failures := study.log.loc[study.log["status"] == FAILED, "message"]):
         logging.getLogger(__name__).warning(
