@@ -42,7 +42,9 @@ def test_one_fold_for_each_person_is_leave_one_out():
     fits = [cm.Rasch().fit(data.take(rows != i)) for i in rows]
     total = sum(fit.model.posterior(data).loglik[i] for i, fit in enumerate(fits))
     table = cm.compare(data, [cm.Rasch()], folds=30)
-    assert table.loc["Rasch", "cv_llf"] == pytest.approx(total, abs=0.01)
+    # A fold's search starts at the whole sample's maximum, and stops just short of its own.
+    optimism = table.loc["Rasch", "llf"] - total
+    assert table.loc["Rasch", "cv_llf"] == pytest.approx(total, abs=0.02 * optimism)
 
 
 def test_several_times_compare_only_maxima_over_persons():

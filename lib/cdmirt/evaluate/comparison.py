@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import stdtr
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
@@ -20,6 +20,7 @@ from cdmirt.models.classes.additive import ACDM, LLM, RRUM
 from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.classes.gdina import GDINA
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.forms import grouped_by_form, settled
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
@@ -40,6 +41,13 @@ class Vuong(NamedTuple):
 
     z: float
     pvalue: float
+
+
+class Gap(NamedTuple):
+    """A difference of log-likelihoods."""
+
+    estimate: float
+    se: float
 
 
 class Attempt(NamedTuple):
@@ -86,7 +94,7 @@ def compare(
     data = grouped_by_form(check_responses(data))
     fold = _folds(data, folds, seed)
     attempts = {name: attempt(*pair, seed) for name, pair in _candidates(data, models).items()}
-    return tabulate(attempts, fold if folds else None, seed)
+    return tabulate(attempts, fold if folds else None)
 
 
 def attempt(candidate: Candidate, data: Responses, seed: int) -> Attempt:
@@ -98,9 +106,7 @@ def attempt(candidate: Candidate, data: Responses, seed: int) -> Attempt:
     return Attempt(_model_of(candidate), data, fit, tuple(notes))
 
 
-def tabulate(
-    attempts: Mapping[str, Attempt], fold: Floats | None = None, seed: int = 0
-) -> pd.DataFrame:
+def tabulate(attempts: Mapping[str, Attempt], fold: Floats | None = None) -> pd.DataFrame:
     """The table of `compare`, cross-validated if each person's `fold` is given."""
     rows: dict[str, dict[str, Any]] = {}
     held_out: dict[str, Floats] = {}
@@ -116,16 +122,19 @@ def tabulate(
                 row |= vars(test) | {"m2": test.statistic, "rmsea_low": low, "rmsea_high": high}
             if fold is not None:
                 with _noting(notes, "Not cross-validated"):
-                    held_out[name] = _cross_validated(fit, fold, seed, notes)[fold >= 0]
+                    held_out[name] = _cross_validated(fit, fold, notes)
         row["note"] = " ".join(notes)
     fits = {name: tried.fit for name, tried in attempts.items() if tried.fit}
     for name, fit in fits.items():
         if rival := _rival(name, fits):
             z, pvalue = vuong(fit, fits[rival])
             rows[name] |= {"vuong_against": rival, "vuong_z": z, "vuong_p": pvalue}
-    for name, logliks in held_out.items():
-        gaps = logliks - max(held_out.values(), key=np.sum)
-        rows[name] |= {"cv_llf": logliks.sum(), "cv_se": np.sqrt(len(gaps)) * gaps.std()}
+    if held_out:
+        data = next(iter(fits.values())).data
+        totals = {name: survey_of(data).weights @ own for name, own in held_out.items()}
+        best = held_out[max(totals, key=totals.__getitem__)]
+        for name, logliks in held_out.items():
+            rows[name] |= {"cv_llf": totals[name], "cv_se": weighted_gap(logliks, best, data).se}
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="model"), list(COLUMNS))
     return table.assign(converged=table["converged"].eq(True))
 
@@ -134,7 +143,8 @@ def vuong(first: Fit[Any], second: Fit[Any]) -> Vuong:
     """Test that two non-nested models are equally close to the truth.
 
     z is the gap between their log-likelihoods over its standard error across persons. Each
-    log-likelihood is charged its identified parameters, as in the AIC.
+    log-likelihood is charged its identified parameters, as in the AIC. Both the error and the
+    charge follow any weights and replicate weights.
 
     Parameters
     ----------
@@ -162,15 +172,27 @@ def vuong(first: Fit[Any], second: Fit[Any]) -> Vuong:
     for fit in (first, second):
         _check_maximised(fit)
     _check_same(second, first.data)
-    z = (first.llf - first.n_identified - second.llf + second.n_identified) / gap_se(first, second)
-    return Vuong(float(z), float(2 * ndtr(-abs(z))))
+    extra = effective_parameters(first) - effective_parameters(second)
+    z = (first.llf - second.llf - extra) / gap_se(first, second)
+    return Vuong(float(z), float(2 * stdtr(survey_of(first.data).df, -abs(z))))
+
+
+def effective_parameters(fit: Fit[Any]) -> float:
+    """The identified parameters times the design effect: what overfitting adds to `llf`."""
+    return fit.n_identified * fit.design_effect
+
+
+def weighted_gap(first: Floats, second: Floats, data: Responses) -> Gap:
+    """The weighted total of the differences of (persons,) log-likelihoods, under the design."""
+    answered = data.observed.any(axis=(1, 2))
+    survey, gaps = survey_of(data).take(answered), (first - second)[answered]
+    return Gap(float(survey.weights @ gaps), survey.variance(gaps) ** 0.5)
 
 
 def gap_se(first: Fit[Any], second: Fit[Any]) -> float:
     """The standard error of the gap between two log-likelihoods; NaN if the fits are alike."""
-    gaps = (first.logliks - second.logliks)[first.data.observed.any(axis=(1, 2))]
-    spread = float(np.sqrt(len(gaps)) * gaps.std())
-    return spread if spread >= 0.05 else np.nan  # less is the error of convergence
+    se = weighted_gap(first.logliks, second.logliks, first.data).se
+    return se if se >= 0.05 else np.nan  # less is the error of convergence
 
 
 def one_skill(data: Responses) -> Responses:
@@ -256,6 +278,9 @@ def _check_maximised(fit: Fit[Any]) -> None:
 def _check_same(fit: Fit[Any], data: Responses) -> Responses:
     if not np.array_equal(fit.data.y, data.y):
         raise InputError(f"The {fit.model.name} was fitted to other responses than the rest.")
+    own, other = survey_of(fit.data), survey_of(data)
+    if not np.allclose(own.weights, other.weights) or own.df != other.df:
+        raise InputError(f"The {fit.model.name} was fitted with other weights than the rest.")
     return fit.data
 
 
@@ -267,22 +292,25 @@ def _rival(name: str, fits: dict[str, Fit[Any]]) -> str | None:
 
 
 def _folds(data: Responses, folds: int, seed: int) -> Floats:
-    """Each person's fold, or -1 for one with no responses."""
+    """Each person's fold, or -1 for one with no responses. A cluster is held out whole."""
     persons = np.flatnonzero(data.observed.any(axis=(1, 2)))
-    if not isinstance(folds, Integral) or not (folds == 0 or 2 <= folds <= len(persons)):
-        raise InputError(f"`folds` must be 0, or from 2 to the {len(persons):,} persons.")
+    labels, cluster = np.unique(survey_of(data).clusters[persons], return_inverse=True)
+    if not isinstance(folds, Integral) or not (folds == 0 or 2 <= folds <= len(labels)):
+        units = "persons" if data.replicates is None else "clusters"
+        raise InputError(f"`folds` must be 0, or from 2 to the {len(labels):,} {units}.")
     fold = np.full(len(data.y), -1.0)
-    fold[persons] = np.random.default_rng(seed).permutation(len(persons)) % max(folds, 1)
+    fold[persons] = np.random.default_rng(seed).permutation(len(labels))[cluster] % max(folds, 1)
     return fold
 
 
-def _cross_validated(fit: Fit[Any], fold: Floats, seed: int, notes: list[str]) -> Floats:
+def _cross_validated(fit: Fit[Any], fold: Floats, notes: list[str]) -> Floats:
     """Each person's log-likelihood under estimates from the other folds."""
     logliks, unconverged = np.zeros(len(fold)), 0
     data = settled(fit.data)
+    unweighted = replace(data, weights=None)  # since those of a fold could all be 0
     for label in np.unique(fold[fold >= 0]):
-        trained = fit.model.fit(data.take(fold != label), seed=seed)
-        logliks[fold == label] = trained.model.loglik(data.take(fold == label))
+        trained = fit.refit(data.take(fold != label))
+        logliks[fold == label] = trained.model.loglik(unweighted.take(fold == label))
         unconverged += not trained.converged
     if unconverged:
         notes.append(f"{unconverged} of the cross-validation fits had not converged.")

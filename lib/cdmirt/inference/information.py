@@ -1,12 +1,18 @@
-"""Standard errors from the observed information, carried to other scales by the delta method."""
+"""The covariance of estimates, carried to other scales by the delta method.
+
+With H the observed information, it is inverse(H) in a simple random sample. Under weights it is the
+sandwich inverse(H) V inverse(H), where V is the covariance of the total score (Binder, 1983).
+"""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.inference.mixture import STEP, Floats, nudged
+from cdmirt.inference.survey import Products
 
 FLAT = 1e-6  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
 
@@ -18,25 +24,49 @@ class Errors(NamedTuple):
     boundary: NDArray[np.bool_]
 
 
-def standard_errors(
-    information: Floats,
-    report: Callable[[Floats], Floats],
-    estimates: Floats,
-    held: NDArray[np.bool_],
-) -> Errors:
-    """Of `report(estimates)`, with the parameters on a boundary held there."""
-    information = information[np.ix_(~held, ~held)]
-    information = (information + information.T) / 2
-    scale = np.sqrt(np.abs(np.diag(information)).clip(1e-12))
-    sizes, directions = np.linalg.eigh(information / np.outer(scale, scale))
+class Covariance:
+    """Of the free parameters, with those on a boundary `held` there."""
 
-    at_estimates = report(estimates)
-    jacobian = np.array([report(x) - at_estimates for x in nudged(estimates)]).T / STEP
-    shares = (jacobian[:, ~held] / scale @ directions) ** 2 / sizes.clip(FLAT)
-    variance, undetermined = shares @ (sizes > FLAT), shares @ (sizes <= FLAT)
-    reach = np.abs(jacobian)
-    boundary = reach @ ~held < 1e-5 * reach @ held
-    return Errors(np.where((variance > undetermined) & ~boundary, variance**0.5, np.nan), boundary)
+    def __init__(
+        self, information: Floats, held: NDArray[np.bool_], products: Products | None = None
+    ) -> None:
+        self._held, self._products = held, products
+        information = information[np.ix_(~held, ~held)]
+        information = (information + information.T) / 2
+        scale = np.sqrt(np.abs(np.diag(information)).clip(1e-12))
+        sizes, directions = np.linalg.eigh(information / np.outer(scale, scale))
+        root = np.zeros((len(held), len(sizes)))
+        root[~held] = directions / np.sqrt(sizes.clip(FLAT)) / scale[:, None]
+        self._root, self._flat = root[:, sizes > FLAT], root[:, sizes <= FLAT]
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """Of the information. It is 0 on a boundary, and where the likelihood is flat."""
+        return self._root @ self._root.T
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """The covariance itself: under weights, the sandwich."""
+        if self._products is None:
+            return self.inverse
+        return self.inverse @ self._products.design @ self.inverse
+
+    def errors(self, report: Callable[[Floats], Floats], estimates: Floats) -> Errors:
+        """Of `report(estimates)`."""
+        at_estimates = report(estimates)
+        jacobian = np.array([report(x) - at_estimates for x in nudged(estimates)]).T / STEP
+        variance, undetermined = (
+            ((jacobian @ root) ** 2).sum(axis=1) for root in (self._root, self._flat)
+        )
+        reach = np.abs(jacobian)
+        boundary = reach @ ~self._held < 1e-5 * reach @ self._held
+        known = (variance > undetermined) & ~boundary
+        if self._products is not None:
+            influence = jacobian @ self.inverse
+            design, simple = (np.vecdot(influence @ own, influence) for own in self._products)
+            # What a prior decides hardly varies between samples, but is no better known for that.
+            variance = design.clip(0) + (variance - 2 * simple).clip(0)
+        return Errors(np.where(known, variance**0.5, np.nan), boundary)
 
 
 def by_differences(

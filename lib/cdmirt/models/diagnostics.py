@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import MISSING, Responses
@@ -18,6 +19,7 @@ from cdmirt.inference.m2 import M2, Untestable
 from cdmirt.inference.m2 import m2 as limited_information
 from cdmirt.inference.mixture import Group
 from cdmirt.inference.reliability import agreement, empirical_reliability
+from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.design import responses_by_skill
 from cdmirt.models.model import Floats, Posterior
@@ -43,6 +45,9 @@ class Likelihood(Protocol):
     def information(self) -> Floats:
         """Minus the Hessian of what the fit maximised. Entries on a boundary are not read."""
 
+    def person_scores(self) -> Iterator[tuple[NDArray[np.intp], Floats]]:
+        """Blocks of persons' positions, and the gradients of their unweighted log-likelihoods."""
+
     def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:
         """A group as a mixture: success probabilities (nodes, times * items), and weights."""
 
@@ -53,10 +58,15 @@ class Likelihood(Protocol):
         """The customary parameters, indexed by (term, parameter), such as ("item3", "slip")."""
 
 
-def with_intervals(table: pd.DataFrame, level: float) -> pd.DataFrame:
+def survey_of(data: Responses) -> Survey:
+    weights = np.ones(len(data.y)) if data.weights is None else data.weights
+    return Survey(weights, data.replicates, data.replicate_scale)
+
+
+def with_intervals(table: pd.DataFrame, level: float, df: float = np.inf) -> pd.DataFrame:
     if not 0 < level < 1:
         raise InputError(f"`level` must lie between 0 and 1, such as 0.95, not {level!r}.")
-    margin = ndtri((1 + level) / 2) * table["se"]
+    margin = stdtrit(df, (1 + level) / 2) * table["se"]
     table = table.assign(low=table["estimate"] - margin, high=table["estimate"] + margin)
     return table[["estimate", "se", "low", "high", "boundary"]]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses, constant_items
-from cdmirt.inference.information import Errors, standard_errors
+from cdmirt.inference.information import Covariance, Errors
 from cdmirt.inference.m2 import M2
+from cdmirt.inference.survey import Products, Survey
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models import diagnostics
 from cdmirt.models.design import Design, responses_by_skill
@@ -107,13 +108,28 @@ class Fit(
         """The number of persons with a response."""
         return self.data.n_answering
 
+    @cached_property
+    @serial_blas()
+    def design_effect(self) -> float:
+        """The factor by which weights and clusters raise the estimates' variances, on average.
+
+        It is 1 in a simple random sample. A fit that has no standard errors gets Kish's figure,
+        from the weights alone.
+        """
+        if self._survey.simple or not self.maximised or self.n_identified > MAX_PARAMETERS:
+            return self._survey.kish
+        return self._score_products.design_effect
+
     @property
     def aic(self) -> float:
-        return 2 * self.n_params - 2 * self.llf
+        """Each parameter costs twice the `design_effect` (Lumley & Scott, 2015)."""
+        return 2 * self.design_effect * self.n_params - 2 * self.llf
 
     @property
     def bic(self) -> float:
-        return float(np.log(self.nobs)) * self.n_params - 2 * self.llf
+        """That of `nobs / design_effect` independent persons, on the scale of `llf`."""
+        effect = self.design_effect
+        return float(np.log(self.nobs / effect)) * effect * self.n_params - 2 * self.llf
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -305,6 +321,8 @@ class Fit(
     def standard_errors(self, level: float = 0.95) -> pd.DataFrame:
         """The estimates with their standard errors and Wald intervals.
 
+        Under weights the errors are the sandwich's, and follow any replicate weights.
+
         Parameters
         ----------
         level : float
@@ -316,7 +334,7 @@ class Fit(
             By term and parameter: estimate, se, low, high, boundary. There is no standard error on
             a boundary, or where the likelihood is flat.
         """
-        return diagnostics.with_intervals(self._standard_errors, level)
+        return diagnostics.with_intervals(self._standard_errors, level, self._survey.df)
 
     @cached_property
     def _standard_errors(self) -> pd.DataFrame:
@@ -355,8 +373,27 @@ class Fit(
 
     @serial_blas()
     def _errors(self, function: Callable[[Floats], Floats]) -> Errors:
-        at = self.likelihood
-        return standard_errors(self.information, function, at.estimates, at.on_boundary)
+        return self._covariance.errors(function, self.likelihood.estimates)
+
+    @cached_property
+    @serial_blas()
+    def _covariance(self) -> Covariance:
+        """Of the free parameters of `likelihood`, under the data's weights and replicates."""
+        products = None if self._survey.simple else self._score_products
+        return Covariance(self.information, self.likelihood.on_boundary, products)
+
+    def _influence(self) -> Iterator[tuple[NDArray[np.intp], Floats]]:
+        """Blocks of persons' positions, and what a unit of their weight adds to the estimates."""
+        for rows, scores in self._checked_likelihood.person_scores():
+            yield rows, scores @ self._covariance.inverse
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return diagnostics.survey_of(self.data)
+
+    @cached_property
+    def _score_products(self) -> Products:
+        return self._survey.products(self._checked_likelihood.person_scores())
 
     @cached_property
     def information(self) -> Floats:
