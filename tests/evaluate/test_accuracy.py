@@ -57,6 +57,8 @@ def test_a_class_is_not_scored_with_certainty_and_its_saved_model_scores_alike(t
     data = cm.datasets.ecpe().take(np.arange(28))
     fit = cm.GDINA().fit(data)
     assert fit.model.plug_in().posterior(data).mean.max() > 1 - 1e-8
-    assert fit.posterior.mean.max() < 0.9999
+    # One of them got all 28 items right, and leaves little doubt under any calibration.
+    doubt = 1 - cm.GDINA().fit(cm.datasets.ecpe()).model.posterior(data).mean.max()
+    assert doubt / 10 < 1 - fit.posterior.mean.max() < doubt * 10
     cm.save(fit.model, tmp_path / "model")
     assert cm.load(tmp_path / "model").posterior(data).mean == pytest.approx(fit.posterior.mean)

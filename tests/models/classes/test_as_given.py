@@ -145,9 +145,10 @@ def test_anchors_keep_their_chances_whatever_the_order_of_the_skills(model, tmp_
     held, skills = earlier.items.index[:8], np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     assert_allclose(fit.model.success(skills[:, ::-1])[:, :8], earlier.model.success(skills)[:, :8])
     assert fit.n_params == (earlier.n_params - 3) / 2 + 3
-    errors = fit.standard_errors()["se"]
-    assert errors.loc[held].isna().all()
-    assert errors.loc["new0"].notna().all()
+    errors = fit.standard_errors()
+    assert errors.loc[held, "se"].isna().all()
+    assert errors.loc["new1", "se"].notna().all()
+    assert errors.loc["new0", "se"].isna().equals(errors.loc["new0", "boundary"])
     assert model(anchors=earlier.items.loc[held]).fit(later).llf == pytest.approx(fit.llf, abs=0.01)
     cm.save(fit, tmp_path / "fit")
     assert cm.load(tmp_path / "fit").refit(fit.data).llf == pytest.approx(fit.llf, abs=0.01)
@@ -161,6 +162,26 @@ def test_with_every_item_anchored_only_the_growth_is_estimated():
     gains = fit.gains_and_losses()
     assert (abs(gains["gain"] - 0.4) < 3 * gains["gain_se"]).all()
     assert "Estimated by EM, since Gibbs sampling cannot honour anchors." in fit.notes
+
+
+def test_every_feature_at_once(tmp_path):
+    truth = growing(maxima=[1, 2, 1] * 4, testlets=[*"aaaabbbb", "", "", "", ""], testlet_sd=1)
+    rng = np.random.default_rng(0)
+    sample = truth.simulate(2400, rng)
+    masters = sample.skills[:, 0, 0] == 1
+    kept = ~masters | (rng.random(2400) < 0.4)  # and those who are kept stand for the others
+    data = replace(sample.data, weights=np.where(masters, 2.5, 1)).take(kept)
+    data = data.with_groups(rng.integers(2, size=kept.sum()))
+    table = pd.DataFrame(ITEMS, data.steps.items)[:5]
+    fit = cm.FOHM(cm.DINA(starts=1, anchors=table), forgetting=False).fit(data)
+    assert fit.converged
+    assert fit.n_params == 2 * (16 - 5) + 2 + 2 * (3 + 5)
+    assert_allclose(fit.items[:5], table)
+    assert_allclose(fit.mastery_rates, [[0.5, 0.7]] * 4, atol=0.07)
+    passages = fit.testlets()
+    assert (abs(passages["sd"] - 1) < 3 * passages["se"]).all()
+    cm.save(fit, tmp_path / "fit")
+    assert cm.load(tmp_path / "fit").refit(data).llf == pytest.approx(fit.llf, abs=0.01)
 
 
 def test_anchors_that_do_not_suit_are_refused():

@@ -60,26 +60,23 @@ def sample_of(model, persons, rng):
 
 
 def chances_of_scores(steps, data):
-    """(persons, times, states, items) from the chances of the steps (states, steps)."""
-    columns = []
-    for j, p in enumerate(np.split(steps, data.blueprint.top.cumsum()[:-1], axis=1)):
-        reached = np.c_[np.ones(len(p)), p.cumprod(axis=1)]
-        by_score = np.c_[reached * np.c_[1 - p, np.ones(len(p))], np.ones(len(p))]  # then missing
-        columns.append(by_score.T[data.y[..., j]])
-    return np.stack(columns, axis=-1)
+    """(persons, times, states, nodes) from the chances of the steps (steps, states, nodes)."""
+    total, one = 1, np.ones_like(steps[:1])
+    for j, p in enumerate(np.split(steps, data.blueprint.top.cumsum()[:-1])):
+        by_score = np.r_[one, p.cumprod(axis=0)] * np.r_[1 - p, one]
+        total = total * np.r_[by_score, one][data.y[..., j]]  # the last row is for the missing
+    return total
 
 
 def likelihood_by_state(model, data):
     """(persons, times, states), summed over a grid of all the passages' effects at once."""
     steps, sd = logit(model.success(model.assembly.states.table)), model.values.testlet_sd
-    labels = np.array(data.blueprint.steps.testlets or "")
+    labels = np.array(data.blueprint.steps.testlets or [""])
     z, weights = np.polynomial.hermite_e.hermegauss(12)
-    total = 0
-    for nodes in map(list, product(range(len(z)), repeat=len(sd))):
-        effects = sum(map(np.multiply, sd * z[nodes], (labels == "a", labels == "b")))
-        chances = chances_of_scores(expit(steps + effects), data).prod(axis=3)
-        total += (weights[nodes] / weights.sum()).prod() * chances
-    return total
+    nodes = np.array(list(product(range(len(z)), repeat=len(sd))), int)
+    effects = (labels[:, None] == np.array(["a", "b"])[: len(sd)]) @ (sd * z[nodes]).T
+    chances = chances_of_scores(expit(steps.T[:, :, None] + effects[:, None]), data)
+    return chances @ (weights[nodes] / weights.sum()).prod(axis=1)
 
 
 def every_path(model, data):
@@ -104,14 +101,16 @@ def test_scores_growth_and_gradients(structure, growth):
         data = sample_of(model, 9, rng)
         skills, joint = every_path(model, data)
         posterior = joint / joint.sum(axis=1, keepdims=True)
-        assert_allclose(model.posterior(data).loglik, np.log(joint.sum(axis=1)), atol=1e-9)
-        assert_allclose(model.posterior(data).mean, np.tensordot(posterior, skills, 1), atol=1e-9)
+        found = model.posterior(data)
+        error = 1e-5 if "testlets" in test else 1e-9  # the two rules of quadrature differ
+        assert_allclose(found.loglik, np.log(joint.sum(axis=1)), atol=error)
+        assert_allclose(found.mean, np.tensordot(posterior, skills, 1), atol=error)
         assert_allclose(
             model.best_paths(data, True), model.assembly.states.find(skills[joint.argmax(1)])
         )
         if growth:
             gained = posterior @ (skills[:, 2] > skills[:, 1])
-            assert_allclose(model.gained(data, 1, 2), gained, atol=1e-9)
+            assert_allclose(model.gained(data, 1, 2), gained, atol=error)
 
         likelihood = ClassLikelihood(model.assembly, model.values, data)
         x = likelihood.estimates

@@ -143,7 +143,7 @@ class Assembly:
         """For `layout`, or for another with this many `classes`."""
         classes = classes or self.layout.reduced.shape[1]
         if self.testlets:
-            return PassageStep(data, classes, pooled, self.node_weights)
+            return PassageStep(data, classes, pooled, passage_of(self.blueprint), self.node_weights)
         return EStep(data, classes, pooled)
 
     @cached_property

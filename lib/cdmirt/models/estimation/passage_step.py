@@ -17,7 +17,6 @@ from cdmirt.kernels.runs import Runs, tabulate
 from cdmirt.models.estimation.e_step import UNWANTED, Chunk, EStep, Sums, new_table, padded, runs_of
 from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.model import Floats, Integers
-from cdmirt.models.passages import passage_of
 
 _CELLS = 2**23  # records times classes times nodes in a chunk, which bounds its memory
 
@@ -37,10 +36,14 @@ class _Sorting(NamedTuple):
 
 
 class PassageStep(EStep):
-    """The probabilities of the responses are (wrong or right, node, reduced pattern)."""
+    """The probabilities of the responses are (wrong or right, node, reduced pattern).
 
-    def __init__(self, data: Responses, classes: int, pooled: bool, node_weights: Floats) -> None:
-        of_step = passage_of(data.blueprint)
+    `of_step` numbers each step's passage, with -1 for a step that stands alone.
+    """
+
+    def __init__(
+        self, data: Responses, classes: int, pooled: bool, of_step: Integers, node_weights: Floats
+    ) -> None:
         self._members = [np.flatnonzero(of_step == d) for d in range(of_step.max() + 1)]
         self._alone, self._nodes = of_step < 0, node_weights
         self._longest = max(_CELLS // (len(data.times) * classes * len(node_weights)), 16)
