@@ -66,5 +66,6 @@ def test_four_skill_truths():
 
 def test_the_bundled_calibration_is_a_fresh_one(spatial, tmp_path):
     SpatialCalibration.estimate(spatial).save(tmp_path)
-    for name, table in vars(SpatialCalibration.load(tmp_path)).items():
-        pd.testing.assert_frame_equal(table, getattr(CALIBRATION, name), atol=0.02)
+    fresh = SpatialCalibration.load(tmp_path)
+    for name, bundled in vars(CALIBRATION).items():
+        pd.testing.assert_frame_equal(getattr(fresh, name)[bundled.columns], bundled, atol=0.02)

@@ -1,14 +1,18 @@
 """Items that are held at known values, so that a new form lands on an earlier form's scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.cells import fold
 from cdmirt.data.errors import InputError, listing
+from cdmirt.data.responses import Responses
+from cdmirt.models.design import Design, Flags
 from cdmirt.models.records import Stored
 from cdmirt.models.result import Fit
 
@@ -58,3 +62,34 @@ class Anchors(
 
     def __repr__(self) -> str:
         return f"<{len(self.items)} anchors>"
+
+
+class AnchoredDesign(Design):
+    """The audit, where a skill's anchors count as one common item, since their gaps are known."""
+
+    def __init__(self, data: Responses, anchored: Flags) -> None:
+        super().__init__(data)
+        self._anchors = anchored & (data.blueprint.q.T > 0)  # (skills, items)
+
+    @cached_property
+    def _cells(self) -> NDArray[np.int64]:
+        cells = Design(self.data)._cells
+        for of_skill, anchors in zip(cells, self._anchors, strict=True):
+            total = of_skill[:, anchors].sum(axis=1)
+            of_skill[:, anchors] = 0
+            of_skill[:, anchors.argmax()] += total
+        return cells
+
+    @cached_property
+    def _common(self) -> Flags:
+        common = (self._cells > 0).sum(axis=1) > 1
+        return np.where(self._anchors, (common & self._anchors).any(axis=1)[:, None], common)
+
+    @cached_property
+    def placed(self) -> Flags:
+        """Where anchors set the skill's scale, directly or by way of common items."""
+        if not self._anchors.any():
+            return np.zeros(self.shape, bool)
+        answered = (self._cells * self._anchors[:, None]).max(axis=2) > 0  # (skills, occasions)
+        reached = (np.isfinite(self._resistance) & answered[:, None]).max(axis=2)
+        return reached.T.reshape(self.shape)

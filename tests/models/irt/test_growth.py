@@ -61,7 +61,7 @@ def test_separate_is_each_form_fitted_to_all_its_takers(pre_post):
     fit = cm.SeparateCalibration().fit(data)
     took = data.observed[:, :, 0]
     alone = cm.M2PL().fit(cm.read(data.y[took][:, :16], data.blueprint.q[:16]))
-    np.testing.assert_allclose(fit.items.iloc[:16, :4], alone.items, atol=1e-6)
+    np.testing.assert_allclose(fit.items.drop(columns="form")[:16], alone.items, atol=1e-6)
     np.testing.assert_allclose(fit.posterior.mean[took], alone.posterior.mean[:, 0], atol=1e-6)
     mean, sd, growth = fit.posterior.mean, fit.posterior.sd, fit.growth()
     np.testing.assert_allclose(growth["growth"], (mean[:, 1] - mean[:, 0]).ravel())

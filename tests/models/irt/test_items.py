@@ -93,8 +93,9 @@ def test_odd_items_and_an_absent_person_do_not_stop_the_fit(truth, prior):
     assert fit.n_params == 15 + data.blueprint.q.sum() - 1 + 1  # none for the unanswered item
     assert "Q-matrix): item4" in " ".join(fit.notes)
     for item in "item1", "item2":
-        assert any(re.search(rf"\b{item}\b", note) for note in fit.notes)
-    absent = fit.scores().query("person == 6")
+        assert sum(bool(re.search(rf"\b{item}\b", note)) for note in fit.notes) == 1
+    assert fit.scores().query("person == 6")["score"].isna().all()
+    absent = fit.predictions().query("person == 6")
     np.testing.assert_allclose(absent[["score", "sd"]], [[0, 1], [0, 1]], atol=1e-3)
 
 

@@ -71,11 +71,12 @@ class FittedLikelihood:
         of_items, *latent = self._of.split(x)
         entries = self._items.reported(of_items)
         moments = map(Normal.reported, self._normals, latent)
-        return pd.Series(np.concatenate([entries, *moments]), self._names)
+        return pd.Series(np.concatenate([entries, self.passage_sds(x), *moments]), self._names)
 
     @cached_property
     def _names(self) -> pd.MultiIndex:
         blueprint, names = self._of.data.blueprint, self._items.names()
+        names += [(passage, "testlet sd") for passage in blueprint.passages]
         for normal, group in zip(self._normals, blueprint.groups, strict=True):
             suffix = f" in {group}" if len(blueprint.groups) > 1 else ""
             names += normal.names(self._of.time_map.names(blueprint), suffix)

@@ -54,11 +54,17 @@ def check_growth(design: Design) -> None:
 def check_links(likelihood: LogisticLikelihood) -> None:
     """Refuse what no part of the design can show, and links that mix their skills beyond repair."""
     data, groups = likelihood.data, np.array(likelihood.data.blueprint.groups)
-    if len(groups) == len(data.times) == 1:
+    if len(groups) == len(data.times) == 1 and not likelihood.items.anchored.any():
         return
     if len(empty := groups[[not (data.y[rows] >= 0).any() for rows in data.members]]):
         raise InputError(f"Nobody in the group(s) {listing(empty)} has a response.")
     loose = _loose_means(likelihood).reshape(len(groups), -1, len(data.skills))
+    if loose[0, 0].any():
+        mixed = listing(np.compress(loose[0, 0], data.skills))
+        raise InputError(
+            f"The anchors cannot identify the mean of {mixed}, since they measure these skills "
+            "only together. Add anchors that tell them apart."
+        )
     adrift = likelihood.design.origins.min(axis=(1, 2))
     loose[1:, 0] |= adrift[1:, None]
     skills = np.array(data.skills)[loose.any(axis=(0, 1))]

@@ -18,6 +18,7 @@ from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_count
 from cdmirt.models.anchors import Anchors
+from cdmirt.models.components.testlets import NO_EFFECT
 from cdmirt.models.estimation.ascent import Point
 from cdmirt.models.irt import item_table as tables
 from cdmirt.models.irt.item_table import A, C, D, G, item_table
@@ -72,8 +73,7 @@ class Items:
         self.size = len(self.row)
         self.is_guess = self.column == self.held.shape[1] + G
         # A held slope gives its skill a unit. Without one, the distribution must.
-        self.sets_unit = (self.q > self.estimated[:, A]).any(axis=0)
-        self.sets_origin = self.q[self.anchored].any(axis=0)
+        self.sets_unit = (self.q > self.allowed[:, A]).any(axis=0)
         # Where only intercepts can differ, each skill's sum score is sufficient.
         self.scoring = None if np.delete(self.allowed, D, axis=1).any() else self.q
 
@@ -174,7 +174,11 @@ class Items:
         return (first - second).abs() > 0
 
     def on_boundary(self, x: Floats) -> NDArray[np.bool_]:
-        return self.is_guess & (x < logit(NO_GUESSING))
+        """Guessing at 0, and the slopes on a passage's effect whose SD is 0."""
+        absent = np.append(False, tables.passage_sds(self.blueprint, self.unpack(x)) < NO_EFFECT)
+        is_c = self.column == self.held.shape[1] + C
+        no_effect = is_c & absent[self.layout.block_of_step[self.row]]
+        return no_effect | self.is_guess & (x < logit(NO_GUESSING))
 
     def start(self, counts: Floats, rng: np.random.Generator | None) -> Floats:
         """Moderate slopes, random given `rng`, and intercepts that suit the data.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from cdmirt.data.responses import Responses
 from cdmirt.kernels import logistic
-from cdmirt.models.design import Design
+from cdmirt.models.anchors import AnchoredDesign
 from cdmirt.models.estimation import quadrature, rules
 from cdmirt.models.estimation.ascent import Point
 from cdmirt.models.estimation.pooling import pool
@@ -102,7 +102,7 @@ class LogisticLikelihood:
     def __init__(self, item_model: ItemModel, time_map: TimeMap, data: Responses) -> None:
         self.item_model, self.time_map, self.data = item_model, time_map, data
         self.items = Items(item_model, data.blueprint)
-        self.design = Design(data)
+        self.design = AnchoredDesign(data, self.items.anchored)
         self.normals = list(map(self._normal, range(len(data.blueprint.groups))))
 
         self.components: list[Items | Normal] = [self.items, *self.normals]
@@ -116,17 +116,19 @@ class LogisticLikelihood:
     def _normal(self, group: int) -> Normal:
         """The first group, at the first time, fixes the origin and any unit that the items do not.
 
-        So does each dimension that no common item ties to an earlier one.
+        So does each dimension that no common item ties to an earlier one. Where anchors reach, they
+        fix both instead.
         """
         blueprint, skills = self.data.blueprint, len(self.data.skills)
-        weights = self.time_map.weights(blueprint)
+        weights, placed = self.time_map.weights(blueprint), self.design.placed[group]
         first = np.arange(weights.shape[1] * skills) < skills
-        held, unitless = first & (group == 0), np.resize(~self.items.sets_unit, len(first))
+        on_anchors = first & np.resize(placed[0], len(first))
+        held = first & (group == 0) & ~on_anchors
         if len(blueprint.groups) > 1 or len(weights) > 1:
-            held |= ~((weights != 0).T @ ~self.design.origins[group]).ravel()
+            held |= ~((weights != 0).T @ (placed | ~self.design.origins[group])).ravel()
+        unitless = np.resize(~self.items.sets_unit, len(first)) & ~on_anchors
         whole_skill = (weights.sum(axis=1) == 1).all() | first  # and not a rate of growth
-        anchored = first & (group == 0) & np.resize(self.items.sets_origin, len(first))
-        flags = held & ~anchored, held & unitless & whole_skill, first & unitless & ~held
+        flags = held, held & unitless & whole_skill, first & unitless & ~held
         loadings = self.time_map.loadings(blueprint)
         return Normal(loadings, self.item_model.prior, *map(np.flatnonzero, flags))
 

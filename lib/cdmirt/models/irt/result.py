@@ -12,11 +12,12 @@ from scipy.special import ndtr
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
-from cdmirt.models.design import Flags
+from cdmirt.models.components.testlets import NO_EFFECT
+from cdmirt.models.design import Design, Flags
 from cdmirt.models.irt.fitted import FittedLikelihood, with_uncertainty
 from cdmirt.models.irt.identification import undetermined
 from cdmirt.models.irt.item_model import NO_GUESSING
-from cdmirt.models.irt.item_table import D, G, labelled
+from cdmirt.models.irt.item_table import D, G, labelled, passage_sds
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.search import ascend
 from cdmirt.models.model import Floats, Model
@@ -58,6 +59,10 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         return LogisticLikelihood(self.model.item_model, self.model.time_map, self.data)
 
     @cached_property
+    def _design(self) -> Design:
+        return self._objective.design
+
+    @cached_property
     def _undetermined(self) -> tuple[int, list[str]]:
         return undetermined(self._objective)
 
@@ -65,20 +70,16 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
     def likelihood(self) -> FittedLikelihood:
         return FittedLikelihood(self._objective, self.model.values)
 
-    @property
+    @cached_property
     def n_params(self) -> int:
         """The number of identified parameters."""
-        items, (before, after) = self._objective.items, self._score_counts
+        items, (before, after) = self._objective.items, self._objective.score_counts()
         top = self.data.blueprint.top
         used = np.bincount(items.item_of_step, after > 0) + (before[items.openings] > 0)
         # A score that nobody got takes an intercept with it, unless that is the item's only one.
         unused = top - np.where(used > 0, np.maximum(used - 1, 1), 0)
         lost = unused @ items.estimated[:, D] + (used == 0) @ items.estimated[:, G].astype(int)
         return self._objective.size - self._undetermined[0] - int(lost)
-
-    @cached_property
-    def _score_counts(self) -> Floats:
-        return self._objective.score_counts()
 
     @property
     def n_identified(self) -> int:
@@ -95,7 +96,21 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         return pd.DataFrame(columns, pd.Index(self.data.items, name="item"))
 
     def testlets(self) -> pd.DataFrame:
-        """By passage: its `items`, and the `sd` of its effect on a logit, with its `se`."""
+        """The size of each passage's effect, on the logit scale.
+
+        Returns
+        -------
+        DataFrame
+            By passage: the number of `items`, the `sd` of the effect, and its `se`. The SD is the
+            root mean square of the items' `passage_slope`. On its boundary of 0 it has no error.
+
+        Examples
+        --------
+        >>> passages = {"testlets": list("aaaabbbbcccc"), "passage_slope": 1}
+        >>> truth = cm.Rasch().with_parameters([[1]] * 12, d=0, **passages)
+        >>> cm.Rasch().fit(truth.simulate(2000).data).testlets()["sd"].round().to_dict()
+        {'a': 1.0, 'b': 1.0, 'c': 1.0}
+        """
         passages = self.data.blueprint.passages
         sd, se = self._with_errors(self.likelihood.passage_sds) if passages else ([], [])
         columns = {"items": [len(members) for members in passages.values()], "sd": sd, "se": se}
@@ -163,10 +178,18 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
     def _latent_tables(self) -> dict[str, pd.DataFrame]:
         mean = self.latent_mean
         moments = mean.to_frame().assign(sd=np.where(mean.isna(), np.nan, self._sd.ravel()))
-        return {"Latent means and SDs": moments, "Latent correlations": self.latent_corr}
+        tables = {"Latent means and SDs": moments, "Latent correlations": self.latent_corr}
+        if len(sds := self._passage_sds):
+            tables["Testlets"] = sds.to_frame("sd")
+        return tables
+
+    @property
+    def _passage_sds(self) -> pd.Series:
+        blueprint = self.data.blueprint
+        return pd.Series(passage_sds(blueprint, self.model.values.table), list(blueprint.passages))
 
     def _cautions(self) -> list[str]:
-        notes = [*self._on_identification(), *self._on_items(), *self._on_scores()]
+        notes = [*self._on_identification(), *self._on_items(), *self._on_passages()]
         groups = self.data.blueprint.groups
         for group, sd, corr in zip(groups, self._sd, self._correlations, strict=True):
             prefix = f"Group {group}: " if len(groups) > 1 else ""
@@ -191,15 +214,9 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
 
     def _on_items(self) -> list[str]:
         values, estimated = self.model.values, self._objective.items.estimated
-        lowest = self.data.y.astype(np.uint8).min(axis=(0, 1))  # a missing response becomes 255
-        highest, free = self.data.y.max(axis=(0, 1)), estimated[:, D]
         steepest = np.maximum(values.a.max(axis=1), 0 if values.c is None else np.abs(values.c))
         remedy = "" if self.model.item_model.prior else "; the default prior keeps them finite"
         flags = {
-            "Everyone gave the same answer, so the intercept is at a boundary": (
-                free & (lowest == highest)
-            ),
-            "Nobody answered, so the estimates mean nothing": free & (highest < 0),
             f"Slopes are above {STEEP:g}, and may be diverging{remedy}": steepest > STEEP,
             "More of a skill lowers the chance of success (check the key and the Q-matrix)": (
                 values.a.min(axis=1) < 0
@@ -209,20 +226,11 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         items = np.array(self.data.items)
         return [f"{text}: {listing(items[flag])}." for text, flag in flags.items() if flag.any()]
 
-    def _on_scores(self) -> list[str]:
-        items, (before, after) = self._objective.items, self._score_counts
-        item, names = items.item_of_step, self.data.items
-        answered = np.bincount(item, before + after) > 0
-        partial = (answered & items.estimated[:, D] & (self.data.blueprint.top > 1))[item]
-        unused = {(j, k - 1) for j, k in np.c_[item, items.step][partial & (before == 0)]}
-        unused |= {(j, k) for j, k in np.c_[item, items.step][partial & (after == 0)]}
-        if not unused:
-            return []
-        scores = listing(f"{score} on {names[j]}" for j, score in sorted(unused))
-        return [
-            f"Nobody scored {scores}. The steps next to such a score are at a boundary: their "
-            "intercepts and difficulties say only that it is rare."
-        ]
+    def _on_passages(self) -> list[str]:
+        sds = self._passage_sds
+        if len(absent := sds.index[sds < NO_EFFECT]):
+            return [f"The SD of the passage effect is on the boundary, 0, for {listing(absent)}."]
+        return []
 
     def _on_covariance(self, sd: Floats, corr: Floats) -> list[str]:
         skills, notes = self.data.skills, []

@@ -70,7 +70,7 @@ class SeparateCalibration(
     >>> import cdmirt as cm
     >>> data = cm.JointCalibration().with_parameters([[1]] * 9, d=0).simulate(200).data
     >>> cm.SeparateCalibration().fit(data).growth().shape
-    (200, 5)
+    (200, 6)
     """
 
     family = "continuous"
@@ -216,8 +216,10 @@ class SeparateFit(
 
     @property
     def latent_mean(self) -> pd.Series:
-        """Zero, which sets each form's scale."""
-        return self.calibrations[0].latent_mean
+        """Zero, which sets each form's scale; with anchors, the mean over all sittings."""
+        sizes = [fit.nobs for fit in self.calibrations]
+        mean = np.average([fit.latent_mean for fit in self.calibrations], axis=0, weights=sizes)
+        return pd.Series(mean, list(self.data.skills), name="mean")
 
     @property
     def likelihood(self) -> Likelihood:
