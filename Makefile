@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Options for a target's main command, as in: make paper ARGS="--jobs 8 growth"
 ARGS ?=
 
-.PHONY: quick paper notebooks test lint site browser bench peers lab lock
+.PHONY: quick paper notebooks test oldest lint site browser bench peers lab lock
 
 quick: $(VENV)/.has-core
 	$(BIN)/cdmirt regenerate --quick $(ARGS)
@@ -19,6 +19,14 @@ notebooks: $(VENV)/.has-core
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# The tests, with each dependency at its lower bound. Needs uv, and Python 3.11 or 3.12.
+oldest:
+	uv venv --quiet --clear --python $(PYTHON) .oldest
+	uv pip compile pyproject.toml --python .oldest --resolution lowest-direct --only-binary :all: \
+		--no-header > .oldest/bounds.txt
+	uv pip install --quiet --python .oldest -c .oldest/bounds.txt -e '.[test]'
+	.oldest/bin/python -m pytest $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
@@ -46,7 +54,7 @@ lab: $(VENV)/.has-lab
 # Needs uv. Pins that still fit are kept: delete the file to upgrade them all.
 lock:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet -o requirements.lock
+		--only-binary :all: --no-header --no-annotate --quiet -o requirements.lock
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

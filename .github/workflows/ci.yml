@@ -28,3 +28,14 @@ jobs:
         with:
           name: site-${{ matrix.python }}
           path: results/site
+
+  oldest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install uv
+      - run: make oldest

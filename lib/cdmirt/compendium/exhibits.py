@@ -82,6 +82,10 @@ def table_html(frame: pd.DataFrame, digits: int = 3) -> str:
     return f'<div class="{_NO_MATHS}">{table}</div>'
 
 
+def caption_html(caption: str) -> str:
+    return f'<p class="exhibit-caption {_NO_MATHS}"><em>{escape(caption)}</em></p>'
+
+
 def picture(figure: Figure, description: str) -> _Output:
     """A figure that is not saved, as an output."""
     return _picture(_rendered(figure), f"{description} {_described(figure)}")
@@ -133,5 +137,5 @@ def _picture(png: bytes, alt: str) -> _Output:
 
 
 def _show_caption(file: str, caption: str, table: str = "") -> None:
-    html = f'<p class="exhibit-caption {_NO_MATHS}"><em>{escape(caption)}</em></p>{table}'
+    html = caption_html(caption) + table
     display({"text/html": html, "text/plain": caption}, metadata={"exhibit": file}, raw=True)
