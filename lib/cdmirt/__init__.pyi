@@ -15,6 +15,7 @@ from .models.irt.growth import JointCalibration, LinearGrowth
 from .models.irt.items import M2PL, M3PL, Rasch
 from .models.irt.prior import Prior
 from .models.irt.separate import SeparateCalibration
+from .models.levels.gdm import GDM
 from .models.result import ConvergenceWarning
 from .models.storage import load, save
 from .studies.robustness import robustness
@@ -25,6 +26,7 @@ __all__ = [
     "DINO",
     "FOHM",
     "GDINA",
+    "GDM",
     "LCDM",
     "LLM",
     "M2PL",

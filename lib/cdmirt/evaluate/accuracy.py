@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.diagnostics import unsupported_skills
+from cdmirt.models.levels.fit import LevelFit
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
@@ -46,7 +47,10 @@ def classification_accuracy(
     data, posterior, binary = fit.data, fit.posterior, isinstance(fit, ClassFit)
     method = method or ("MAP" if binary and cut is None else "EAP")
     mastery = fit.classify(method, cut)["mastery"].to_numpy(float).reshape(posterior.mean.shape)
-    chance = posterior.mean if binary else ndtr((posterior.mean - (cut or 0.0)) / posterior.sd)
+    if isinstance(fit, LevelFit):
+        chance = fit.mastery(cut)["probability"].to_numpy().reshape(mastery.shape)
+    else:
+        chance = posterior.mean if binary else ndtr((posterior.mean - (cut or 0.0)) / posterior.sd)
     right = mastery * chance + (1 - mastery) * (1 - chance)
     right[..., unsupported_skills(data)] = np.nan
     skills = list(data.skills)

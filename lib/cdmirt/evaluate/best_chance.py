@@ -15,8 +15,10 @@ from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
+from cdmirt.models.levels.gdm import GDM, has_default_levels
 from cdmirt.models.model import Model
 from cdmirt.models.result import Fit
+from cdmirt.progress import tracked
 
 Settings = dict[str, Any]
 
@@ -68,8 +70,8 @@ def search(family: str, data: Responses, seed: int) -> Search:
             attempts[name], tried_with[name] = attempt(model, own, seed), (settings, own)
 
     best = {setting: next(iter(answers)) for setting, answers in questions}
-    for setting, answers in questions:
-        for answer in answers:
+    for setting, answers in tracked(questions, f"Fitting {family} skills"):
+        for answer in tracked(answers, f"Trying each kind of {setting}"):
             consider(best | {setting: answer}, data)
         if not (leader := _leader(attempts)):
             return Search(attempts, None, [])
@@ -86,10 +88,20 @@ def search(family: str, data: Responses, seed: int) -> Search:
     return Search(attempts, _leader(attempts), explanations)
 
 
+def on_levels(data: Responses, seed: int) -> Search:
+    """The one model that lets each skill be of either kind."""
+    items = GDM(tolerance=FINAL_EM["tolerance"])
+    model = FOHM(items, method="em", forgetting=True) if len(data.times) > 1 else items
+    attempts = {model.name: attempt(model, data, seed)} if has_default_levels(data) else {}
+    return Search(attempts, _leader(attempts), [])
+
+
 def _leader(attempts: dict[str, Attempt]) -> str | None:
     """The best model by AIC; of equals, the one that was tried first."""
     fits = {name: tried.fit for name, tried in attempts.items() if tried.fit}
-    return max(fits, key=lambda name: fits[name].llf - free_parameters(fits[name]), default=None)
+    cost = next((fit.design_effect for fit in fits.values()), 1)  # the first's: each is costly
+    merit = {name: fit.llf - cost * free_parameters(fit) for name, fit in fits.items()}
+    return max(merit, key=merit.__getitem__, default=None)
 
 
 def _binary_questions(data: Responses) -> Iterator[Question]:

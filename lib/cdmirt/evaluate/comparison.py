@@ -24,6 +24,7 @@ from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.forms import grouped_by_form, settled
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
+from cdmirt.models.levels.gdm import GDM, has_default_levels
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import ConvergenceWarning, Fit
 
@@ -72,8 +73,8 @@ def compare(
     ----------
     data : Responses
     models : list or dict, optional
-        Models, or fits to these responses, in a list or by name. The default spans both families
-        and a one-skill model.
+        Models, or fits to these responses, in a list or by name. The default spans both families,
+        the `GDM` where there are few enough skills, and a one-skill model.
     folds : int
         Of the cross-validation; 0 skips it.
     seed : int
@@ -233,6 +234,8 @@ def _defaults(data: Responses) -> list[tuple[Candidate, Responses]]:
         overall = growth_model(data, M2PL())
         items = [DINA()] if len(data.skills) == 1 else [DINA(), LLM(), GDINA()]
         models = [*(FOHM(model, method="em") for model in items), overall]
+    if has_default_levels(data):
+        models.append(FOHM(GDM(), method="em") if len(data.times) > 1 else GDM())
     candidates: list[tuple[Candidate, Responses]] = [(model, data) for model in models]
     return candidates + [(overall, one_skill(data))] * (len(data.skills) > 1)
 
@@ -286,9 +289,9 @@ def _check_same(fit: Fit[Any], data: Responses) -> Responses:
 
 def _rival(name: str, fits: dict[str, Fit[Any]]) -> str | None:
     """The other family's best by AIC, which cannot be nested; failing that, the best other."""
-    family = fits[name].model.family
+    alike = fits[name].model.family, "ordered"  # levels contain a binary model
     others = (other for other in fits if other != name)
-    return min(others, key=lambda o: (fits[o].model.family == family, fits[o].aic), default=None)
+    return min(others, key=lambda o: (fits[o].model.family in alike, fits[o].aic), default=None)
 
 
 def _folds(data: Responses, folds: int, seed: int) -> Floats:

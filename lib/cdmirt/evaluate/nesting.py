@@ -18,7 +18,7 @@ def obstacle(smaller: Fit[Any], larger: Fit[Any]) -> str | None:
     """Why the larger model cannot contain the smaller, if that is evident."""
     inner, outer = smaller.model, larger.model
     if inner.family != outer.family:
-        return "one has binary skills and the other continuous ones"
+        return f"one has {inner.family} skills and the other {outer.family} ones"
     if smaller.n_params >= larger.n_params:
         return f"it has {smaller.n_params:,} parameters against {larger.n_params:,}"
     if len(smaller.data.skills) > len(larger.data.skills):
@@ -26,6 +26,9 @@ def obstacle(smaller: Fit[Any], larger: Fit[Any]) -> str | None:
     cells = set(zip(_groups(larger), _groups(smaller), strict=True))
     if len(cells) > len(dict(cells)):
         return "it parts persons who share a group in the other"
+    if inner.family == "ordered":
+        same = inner.choices["Levels"] == outer.choices["Levels"]
+        return None if same else "their levels differ"
     if isinstance(inner, ClassModel):
         return _of_binary(inner, outer) if _same_skills(inner, outer) else None
     return _of_continuous(inner, outer)

@@ -12,11 +12,15 @@ from scipy.special import xlogy
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses, check_responses
-from cdmirt.evaluate.best_chance import Search, free_parameters, search
+from cdmirt.evaluate.best_chance import Search, free_parameters, on_levels, search
 from cdmirt.evaluate.comparison import gap_se, tabulate
 from cdmirt.evaluate.dependence import Cluster, dependent_clusters, thinned
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.forms import grouped_by_form, settled
+from cdmirt.models.levels.fit import LevelFit
+from cdmirt.models.levels.shape import THRESHOLD
 from cdmirt.models.result import Fit
+from cdmirt.progress import progress
 
 FAMILIES = ("binary", "continuous")
 
@@ -32,7 +36,7 @@ class Verdict:
     Attributes
     ----------
     family : str or None
-        "binary", "continuous", or None where the data do not decide.
+        "binary", "continuous", "mixed" (some of each), or None where the data do not decide.
     reasons : tuple of str
         Plain sentences: what each family tried, how far one leads, and what stands against it.
     dependent_items : tuple of tuples of str
@@ -40,7 +44,10 @@ class Verdict:
     fits : dict
         Every fit, under its name in `comparison`.
     best : dict
-        The best fit of each family that could be fitted. It may have one overall skill.
+        The best fit of each family that could be fitted. It may have one overall skill. The `GDM`,
+        where there are few enough skills for it, is under "ordered".
+    shape : DataFrame or None
+        The GDM's table of each skill's kind, computed when first asked for.
     comparison : DataFrame
         The table of `compare` for every model tried, without cross-validation.
     """
@@ -65,6 +72,11 @@ class Verdict:
         return tabulate({name: one for found in searches for name, one in found.attempts.items()})
 
     @property
+    def shape(self) -> pd.DataFrame | None:
+        fit = self.best.get("ordered")
+        return fit.shape() if isinstance(fit, LevelFit) else None
+
+    @property
     def like_noise(self) -> bool:
         """Whether no model describes the responses better than chance does, by BIC."""
         return bool(self.fits) and _like_noise(list(self.fits.values()))
@@ -72,6 +84,8 @@ class Verdict:
     @property
     def headline(self) -> str:
         """The verdict as a sentence."""
+        if self.family == "mixed":
+            return "These data favour skills of both kinds: some binary and some continuous."
         if self.family:
             return f"These data favour {self.family} skills."
         return "These data do not decide between binary and continuous skills."
@@ -103,6 +117,9 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
     With dependent items, or under 400 persons, both leads must exceed two standard errors. There
     is no verdict if the responses look like noise, or if a model of the trailing family could not
     be fitted.
+
+    The verdict is "mixed" if the `GDM` passes the same tests against both families, by two standard
+    errors, and finds at least one skill binary and one continuous.
 
     Parameters
     ----------
@@ -167,44 +184,102 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
 
 
 def _searches(data: Responses, seed: int) -> dict[str, Search]:
-    return {family: search(family, data, seed) for family in FAMILIES}
+    searches = {}
+    with progress("Fitting each kind of skill", len(FAMILIES) + 1) as work:
+        for family in FAMILIES:
+            searches[family] = search(family, data, seed)
+            work.advance()
+        return searches | {"ordered": on_levels(data, seed)}
+
+
+class _Lead(NamedTuple):
+    """Of one fit over another, in log-likelihood points."""
+
+    charged: float  # when each parameter costs a point
+    half_charged: float
+    error: float
+
+    @classmethod
+    def of(cls, first: Fit[Any], second: Fit[Any]) -> _Lead:
+        """Under weights, a point is worth less by the design effect."""
+        effect = (first.design_effect + second.design_effect) / 2
+        gap, extra = first.llf - second.llf, free_parameters(first) - free_parameters(second)
+        return cls(gap / effect - extra, gap / effect - extra / 2, gap_se(first, second) / effect)
+
+    @property
+    def clear(self) -> bool:
+        return min(self.charged, self.half_charged) > 2 * self.error
+
+    @property
+    def enough(self) -> bool:
+        return self.charged > self.error and self.half_charged > MARGIN
+
+    def __str__(self) -> str:
+        return (
+            f"by {self.charged:,.1f} log-likelihood points when each parameter costs a point, and "
+            f"by {self.half_charged:,.1f} when it costs half. The standard error is "
+            f"{self.error:,.1f}."
+        )
 
 
 def _ruling(searches: dict[str, Search], dependent: bool) -> _Ruling:
     """Tests 1 and 2, on one data set."""
     best = {}
-    for family, found in searches.items():
-        if not found.leader:
+    for family in FAMILIES:
+        if not (found := searches[family]).leader:
             return _Ruling(None, _refusal(family, found))
         best[found.leader] = found.fits[found.leader]
     if _like_noise([fit for found in searches.values() for fit in found.fits.values()]):
         return _Ruling(None, "By BIC, no model describes these responses better than chance does.")
 
-    behind, ahead = sorted(best, key=lambda name: best[name].llf - free_parameters(best[name]))
+    ahead, behind = best
+    if _Lead.of(best[ahead], best[behind]).charged <= 0:
+        ahead, behind = behind, ahead
     first, second = best[ahead], best[behind]
-    gap, extra = first.llf - second.llf, free_parameters(first) - free_parameters(second)
-    error = gap_se(first, second)
-    if np.isnan(error):
+    if mixed := _mixed(searches["ordered"], first, ahead):
+        return mixed
+    lead = _Lead.of(first, second)
+    if np.isnan(lead.error):
         return _Ruling(None, f"The best of each, {ahead} and {behind}, fit alike.", first)
-    charged, half_charged = gap - extra, gap - extra / 2
-    lead = (
+    reason = (
         f"The best {first.model.family} model ({ahead}) leads the best {second.model.family} one "
-        f"({behind}) by {charged:,.1f} log-likelihood points when each parameter costs a point, "
-        f"and by {half_charged:,.1f} when it costs half. The standard error is {error:,.1f}."
+        f"({behind}) {lead}"
     )
     trailing = searches[second.model.family]
-    if (dependent or first.nobs < FEW_PERSONS) and min(charged, half_charged) <= 2 * error:
-        why = "dependent items" if dependent else f"fewer than {FEW_PERSONS} persons"
-        doubt = f"With {why}, both leads must exceed two standard errors."
-    elif charged <= error or half_charged <= MARGIN:
+    if (dependent or first.nobs / first.design_effect < FEW_PERSONS) and not lead.clear:
+        few = f"the information of fewer than {FEW_PERSONS} persons"
+        doubt = f"With {'dependent items' if dependent else few}, both leads must exceed two "
+        doubt += "standard errors."
+    elif not lead.enough:
         doubt = f"The first lead must exceed its standard error, and the second {MARGIN:g} points."
     elif len(trailing.fits) < len(trailing.attempts):
         doubt = _refusal(second.model.family, trailing)
     elif not second.converged:
         doubt = f"But {behind} had not converged, so it may fit better than it shows."
     else:
-        return _Ruling(first.model.family, lead, first)
-    return _Ruling(None, f"{lead} {doubt}", first)
+        return _Ruling(first.model.family, reason, first)
+    return _Ruling(None, f"{reason} {doubt}", first)
+
+
+def _mixed(levels: Search, rival: Fit[Any], name: str) -> _Ruling | None:
+    """The cheap conditions come first, since the intervals of the shapes take refits."""
+    fit = levels.fits.get(levels.leader or "")
+    if not isinstance(fit, LevelFit) or not fit.converged:
+        return None
+    if not fit.discreteness.min() < THRESHOLD < fit.discreteness.max():
+        return None
+    lead = _Lead.of(fit, rival)
+    if not (lead.clear and lead.enough):
+        return None
+    skills = fit.shape().groupby("kind").groups
+    if not set(FAMILIES) <= set(skills):
+        return None
+    kinds = "; ".join(f"{kind}: {listing(own, len(own))}" for kind, own in skills.items())
+    reason = (
+        f"A model that lets each skill have its own shape ({levels.leader}) leads the best of "
+        f"either family ({name}) {lead} Skill by skill, it finds {kinds}."
+    )
+    return _Ruling("mixed", reason, fit)
 
 
 def _refusal(family: str, found: Search) -> str:
@@ -218,14 +293,16 @@ def _refusal(family: str, found: Search) -> str:
 
 def _like_noise(fits: list[Fit[Any]]) -> bool:
     """Whether independent answers, with a chance for each item or each cell, have the best BIC."""
-    y, charge = fits[0].data.y, np.log(fits[0].nobs)
-    by_cell = np.array([(y == 0).sum(axis=0), (y == 1).sum(axis=0)])
+    first = fits[0]
+    y, weights, effect = first.data.steps.y, survey_of(first.data).weights, first.design_effect
+    charge = effect * np.log(first.nobs / effect)
+    by_cell = np.array([np.einsum("i,itj->tj", weights, y == score) for score in (0, 1)])
     chance = []
     for counts in (by_cell, by_cell.sum(axis=1)):
         answers = counts.sum(axis=0)
-        llf = xlogy(counts, counts / answers.clip(1)).sum()
+        llf = xlogy(counts, counts / answers.clip(1e-300)).sum()
         chance.append(charge * np.count_nonzero(answers) - 2 * llf)
-    return bool(min(chance) <= min(fit.bic for fit in fits))
+    return bool(min(chance) <= min(charge * fit.n_params - 2 * fit.llf for fit in fits))
 
 
 def _names(data: Responses, cluster: Cluster) -> tuple[str, ...]:

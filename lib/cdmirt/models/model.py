@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,9 +50,13 @@ V = TypeVar("V", bound=Values)
 class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
     """A frozen specification. `fit(data).model` is the same model with parameter values."""
 
-    family: ClassVar[Literal["binary", "continuous"]]
     longitudinal: ClassVar[bool] = False
     parameters: V | None
+
+    @property
+    @abstractmethod
+    def family(self) -> str:
+        """What the skills are: "binary", "continuous" or "ordered"."""
 
     @property
     def name(self) -> str:
@@ -134,7 +138,7 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
         """The first step of every `fit`: check the times, and find the groups."""
         times = check_responses(data).times
         if not self.longitudinal and len(times) > 1:
-            growth = "FOHM" if self.family == "binary" else "JointCalibration"
+            growth = "JointCalibration" if self.family == "continuous" else "FOHM"
             raise InputError(
                 f"{self.name} describes one time, and the data have {len(times)}. Choose one "
                 f"with `data.at_times([{times[0]!r}])`, or fit a {growth}."

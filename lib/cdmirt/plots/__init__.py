@@ -1,6 +1,7 @@
 """Figures from results and tidy tables, in one theme."""
 
 from cdmirt.plots.fits import growth, item_curves, mastery_profiles, transitions
+from cdmirt.plots.levels import shapes
 from cdmirt.plots.recovery import robustness, summaries
 
 __all__ = [
@@ -8,6 +9,7 @@ __all__ = [
     "item_curves",
     "mastery_profiles",
     "robustness",
+    "shapes",
     "summaries",
     "transitions",
 ]

@@ -30,6 +30,8 @@ _COLOURS = {
     "R-RUM": ORANGE,
     "G-DINA": WINE,
     "FOHM": VERMILION,
+    "GDM": GREY,
+    "ordered": GREY,
     "Rasch": SKY,
     "2PL": INDIGO,
     "M2PL": BLUE,

@@ -12,14 +12,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.chain import Layout
-from cdmirt.models.components.items import Items
+from cdmirt.models.components.items import ItemSet
 from cdmirt.models.components.latent import Distribution, Latent, Name, Transitions
 from cdmirt.models.components.states import StateSpace
 from cdmirt.models.components.testlets import Testlets
@@ -30,6 +30,8 @@ from cdmirt.models.estimation.passage_step import PassageStep
 from cdmirt.models.model import Floats, Integers
 from cdmirt.models.passages import passage_of
 from cdmirt.models.records import Stored
+
+ItemsT = TypeVar("ItemsT", bound=ItemSet, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class Parameters(
     """Each component's parameters."""
 
     blueprint: Blueprint
-    success: Floats  # (reduced patterns,)
+    success: Floats  # of the items; on binary skills, the chance for each reduced pattern
     initial: Floats  # (groups, parameters)
     transition: Floats  # (groups, steps, parameters); no steps for one time
     sample: Mapping[str, Floats] = field(default_factory=dict)  # posterior draws of the others
@@ -69,9 +71,9 @@ class Parameters(
 
 
 @dataclass(frozen=True, eq=False)
-class Assembly:
+class Assembly(Generic[ItemsT]):
     blueprint: Blueprint
-    items: Items  # of `blueprint.steps`
+    items: ItemsT  # of `blueprint.steps`
     distribution: Distribution
     transitions: Sequence[Transitions] = ()  # for each step, or one for all; none for one time
 
@@ -198,5 +200,6 @@ class Assembly:
         return np.stack(shares, axis=1)
 
     def means(self, values: Parameters) -> Floats:
-        """(groups, times, skills) the shares of masters."""
-        return self.shares(values) @ self.states.table
+        """(groups, times, skills) the shares of masters, or the mean scores."""
+        shares = self.shares(values)
+        return self.states.moments(self.states.margins(shares), shares[0, 0])[0]

@@ -1,11 +1,11 @@
-"""What the models of binary skills do once they have parameter values."""
+"""What the models of discrete skills do once they have parameter values."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -22,7 +22,7 @@ from cdmirt.models.model import Floats, Integers, Model, Posterior
 
 _GROUPS, _STEPS = "blueprint.groups", "assembly.transitions"
 _SHAPES = {
-    "success": ("assembly.items.size",),
+    "success": ("assembly.items.length",),
     "initial": (_GROUPS, "assembly.sizes.initial"),
     "transition": (_GROUPS, _STEPS, "assembly.sizes.transition"),
     "testlet_sd": ("blueprint.passages",),
@@ -34,9 +34,7 @@ class ClassModel(
     shapes={f"parameters.{name}": axes for name, axes in _SHAPES.items()}
     | {f"parameters.sample.{name}": (None, *axes) for name, axes in _SHAPES.items()},
 ):
-    """Binary skills: an item model on mastery patterns, which may change from time to time."""
-
-    family = "binary"
+    """Discrete skills: an item model on states, which may change from time to time."""
 
     @abstractmethod
     def assemble(self, blueprint: Blueprint) -> Assembly:
@@ -86,30 +84,34 @@ class ClassModel(
 
         return smooth
 
-    def _mastery(self, posterior: Floats) -> Floats:
-        flat = posterior.reshape(-1, posterior.shape[2]) @ (1.0 * self.assembly.states.table)
-        return flat.reshape(*posterior.shape[:2], flat.shape[1])
-
     def posterior(self, data: Responses) -> Posterior:
-        loglik, mean = self.expected(data, self._mastery)
-        mean = mean.clip(0, 1)
-        return Posterior(loglik, mean, np.sqrt(mean * (1 - mean)))
+        states, reference = self.assembly.states, self.assembly.initial(self.values)[0]
+        loglik, margins = self.expected(data, states.margins)
+        return Posterior(loglik, *states.moments(margins, reference))
 
     @serial_blas()
-    def gained(self, data: Responses, start: int, end: int) -> Floats:
-        """(persons, skills): the chance of lacking a skill at one time and having it at a later.
+    def of_moves(
+        self, data: Responses, start: int, end: int, figures: Floats, draws: Sequence[Parameters]
+    ) -> Floats:
+        """The posterior means (persons, skills, figures) of what depends on each skill's move.
 
-        That is the chance of lacking it, times that of having it among the paths that lacked it.
+        `figures` is (skills, level at `start`, level at `end`, figures). The chance of a move is
+        that of its first level, times that of its second among the paths through the first.
         """
-        table, smooth, draws = self.assembly.states.table, self._smoother(data), self.values.draws
-        gained = np.zeros((len(data.y), table.shape[1]))
+        table, smooth = self.assembly.states.table, self._smoother(data)
+        at_level = np.eye(figures.shape[1])[table]  # (states, skills, levels)
+        total = np.zeros((len(data.y), len(figures), figures.shape[3]))
         for values in draws:
-            lacking = 1 - smooth(values, self._mastery)[1][:, start]
-            for k, has in enumerate(table.T):
-                weights = np.ones((self.assembly.times, len(table)))
-                weights[start, has == 1] = 1e-100  # not 0, in case everyone has the skill
-                gained[:, k] += lacking[:, k] * smooth(values, self._mastery, weights)[1][:, end, k]
-        return (gained / len(draws)).clip(0, 1)
+            margins = smooth(values, partial(np.tensordot, b=at_level, axes=1))[1]
+            for k, top in enumerate(table.max(axis=0)):
+                total[:, k] += margins[:, end, k] @ figures[k, top]
+                for level in range(top):
+                    weights = np.ones((self.assembly.times, len(table)))
+                    weights[start, table[:, k] != level] = 1e-100  # not 0, if nobody is there
+                    excess = at_level[:, k] @ (figures[k, level] - figures[k, top])
+                    given = smooth(values, partial(np.tensordot, b=excess, axes=1), weights)[1]
+                    total[:, k] += margins[:, start, k, level, None] * given[:, end]
+        return total / len(draws)
 
     @serial_blas()
     def best_paths(self, data: Responses, prior: bool) -> Integers:

@@ -33,7 +33,11 @@ def on_design(parts: Assembly, data: Responses) -> Iterator[str]:
             f"There are more patterns ({len(sizes):,}) than persons, so their probabilities are "
             "overfitted. The default `structure` suits the sample."
         )
-    q = parts.blueprint.q
+    yield from on_q_matrix(data)
+
+
+def on_q_matrix(data: Responses) -> Iterator[str]:
+    skills, q = np.array(data.skills), data.blueprint.q
     twins = (q[:, :, None] == q[:, None, :]).all(axis=0)
     for k in np.flatnonzero(twins.sum(axis=1) > 1):
         if twins[k].argmax() == k:

@@ -79,6 +79,8 @@ class CDM(
     anchors: Any = field(default=None, kw_only=True)
     parameters: Parameters | None = field(default=None, repr=False, kw_only=True)
 
+    family = "binary"
+
     def __post_init__(self) -> None:
         if not isinstance(self.monotone, bool | np.bool_ | int):
             raise InputError(

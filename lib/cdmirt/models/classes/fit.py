@@ -25,8 +25,8 @@ MAX_POSTERIOR = 2**27  # persons times patterns in one table: 1 GB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassFit(Fit[ClassModel], kind="class fit"):
-    """A fitted model of binary skills. With several groups, its tables gain a level for them."""
+class StateFit(Fit[ClassModel]):
+    """A fitted model of discrete skills. With several groups, its tables gain a level for them."""
 
     @property
     def _parts(self) -> Assembly:
@@ -48,13 +48,47 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        """Guess and slip (with none and with all of the skills), then the model's own parameters.
+        """The item parameters. A CDM's begin with guess and slip, for none and all of the skills.
 
         The digits of G-DINA's P(01) are the item's required skills, in Q's order. Under partial
         credit there is a row for each step, with its chances for those who reach it.
         """
         table = self._parts.items.table(self.model.values.success)
         return pd.DataFrame(table, pd.Index(self.model.blueprint.steps.items, name="item"))
+
+    @cached_property
+    def likelihood(self) -> ClassLikelihood:
+        return ClassLikelihood(self._parts, self.model.values, self.data)
+
+    def testlets(self) -> pd.DataFrame:
+        """The size of each passage's effect, on the logit scale.
+
+        Returns
+        -------
+        DataFrame
+            By passage: the number of `items`, the `sd` of the effect, and its `se`. An SD on its
+            boundary of 0 has no standard error.
+
+        Examples
+        --------
+        >>> passages = {"testlets": list("aaaabbbb"), "testlet_sd": 1}
+        >>> truth = cm.DINA().with_parameters([[1]] * 8, guess=0.2, slip=0.2, **passages)
+        >>> cm.DINA().fit(truth.simulate(2000).data).testlets()["sd"].round().to_dict()
+        {'a': 1.0, 'b': 1.0}
+        """
+        passages = self.model.blueprint.passages
+        sd, se = self._with_errors(lambda x: self.likelihood.values(x).testlet_sd)
+        table = {"items": [len(items) for items in passages.values()], "sd": sd, "se": se}
+        return pd.DataFrame(table, pd.Index(list(passages), name="passage"))
+
+    def _latent_tables(self) -> dict[str, pd.DataFrame]:
+        sd = pd.DataFrame({"sd": self.model.values.testlet_sd}, list(self.data.blueprint.passages))
+        return {"Testlets": sd} if len(sd) else {}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassFit(StateFit, kind="class fit"):
+    """A fitted model of binary skills."""
 
     @cached_property
     def patterns(self) -> pd.DataFrame:
@@ -83,27 +117,6 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         rates = np.where(self._design.linked, self._parts.means(self.model.values), np.nan)
         times = pd.Index(blueprint.times, name="time") if self.model.longitudinal else ["masters"]
         return pd.DataFrame(np.concatenate(rates.mT), self._index(skill=blueprint.skills), times)
-
-    def testlets(self) -> pd.DataFrame:
-        """The size of each passage's effect, on the logit scale.
-
-        Returns
-        -------
-        DataFrame
-            By passage: the number of `items`, the `sd` of the effect, and its `se`. An SD on its
-            boundary of 0 has no standard error.
-
-        Examples
-        --------
-        >>> passages = {"testlets": list("aaaabbbb"), "testlet_sd": 1}
-        >>> truth = cm.DINA().with_parameters([[1]] * 8, guess=0.2, slip=0.2, **passages)
-        >>> cm.DINA().fit(truth.simulate(2000).data).testlets()["sd"].round().to_dict()
-        {'a': 1.0, 'b': 1.0}
-        """
-        passages = self.model.blueprint.passages
-        sd, se = self._with_errors(lambda x: self.likelihood.values(x).testlet_sd)
-        table = {"items": [len(items) for items in passages.values()], "sd": sd, "se": se}
-        return pd.DataFrame(table, pd.Index(list(passages), name="passage"))
 
     def class_posterior(self, data: Responses | None = None) -> pd.DataFrame:
         """The posterior probabilities of the mastery patterns.
@@ -150,10 +163,6 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
         """Rounding must not decide a skill that Q leaves at exactly one half."""
         return probability > cut + 1e-12
 
-    @cached_property
-    def likelihood(self) -> ClassLikelihood:
-        return ClassLikelihood(self._parts, self.model.values, self.data)
-
     def _resumed(self, data: Responses) -> ClassFit:
         run = resume(self._parts, self.model.values.vectors, data, *self.model.stopping)
         values = with_uncertainty(self._parts.values(run.parameters), self._parts, data)
@@ -179,6 +188,4 @@ class ClassFit(Fit[ClassModel], kind="class fit"):
             shares, heading = shares.nlargest(32), "The most common patterns"
         heading += " at the first time" * self.model.longitudinal
         tables = {"Share of masters": self.mastery_rates, heading: shares.to_frame()}
-        if passages := list(self.model.blueprint.passages):
-            tables["Testlets"] = pd.DataFrame({"sd": self.model.values.testlet_sd}, passages)
-        return tables
+        return tables | super()._latent_tables()

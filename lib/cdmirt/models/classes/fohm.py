@@ -14,17 +14,22 @@ from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count, check_support
 from cdmirt.data.responses import Responses
+from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes import by_hand, sampling
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.cdm import CDM
 from cdmirt.models.classes.dina import DINA
 from cdmirt.models.classes.fohm_fit import FOHMFit
-from cdmirt.models.classes.forgetting import LEVEL, loss_pvalue
+from cdmirt.models.classes.forgetting import LEVEL, boundary_pvalue, loss_pvalue, without_losses
 from cdmirt.models.components.latent import Transitions
 from cdmirt.models.components.states import Hierarchy
 from cdmirt.models.distributions.saturated import Saturated
 from cdmirt.models.estimation.gibbs import RHAT
+from cdmirt.models.levels.fit import LevelFit
+from cdmirt.models.levels.gdm import GDM
+from cdmirt.models.levels.latent import Shifts
+from cdmirt.models.levels.posterior import LogPosterior
 from cdmirt.models.model import Seed
 from cdmirt.models.records import class_of_kind
 from cdmirt.models.transitions.by_skill import BySkill
@@ -57,8 +62,9 @@ class FOHM(
 
     Parameters
     ----------
-    items : CDM
-        The item model. Its settings apply, and its `structure` is that of the first time.
+    items : CDM or GDM
+        The item model. Its settings apply, and its `structure` is that of the first time. With a
+        `GDM`, skills move between ordered levels.
     method : {"gibbs", "em"}, optional
         Gibbs sampling takes DINA or DINO items. EM takes any. The default is Gibbs sampling,
         unless there are sampling weights, testlets or anchors, which need EM.
@@ -90,7 +96,7 @@ class FOHM(
     True
     """
 
-    items: CDM = field(default_factory=DINA)
+    items: CDM | GDM = field(default_factory=DINA)
     method: Literal["gibbs", "em"] | None = None
     chains: int = 4
     draws: int | None = None
@@ -103,8 +109,12 @@ class FOHM(
     longitudinal = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.items, CDM):
-            raise InputError("The FOHM's items are DINA(), LLM(), GDINA() or another CDM.")
+        if not isinstance(self.items, CDM | GDM):
+            raise InputError("The FOHM's items are DINA(), GDINA() or another CDM, or GDM().")
+        if isinstance(self.items, GDM):
+            if self.method == "gibbs" or self.transitions not in (None, Shifts.kind):
+                raise InputError('Ordered levels take method="em", and their own `transitions`.')
+            object.__setattr__(self, "transitions", Shifts.kind)
         if self.method not in ("gibbs", "em", None):
             raise InputError(f'`method` must be "gibbs" or "em"; got {self.method!r}.')
         if self.forgetting not in (True, False, None) or self.stationary not in (True, False):
@@ -120,8 +130,12 @@ class FOHM(
         return "FOHM" if isinstance(self.items, DINA) else f"FOHM ({self.items.name})"
 
     @property
+    def family(self) -> str:
+        return self.items.family
+
+    @property
     def monotone(self) -> bool:
-        return self.items.monotone
+        return isinstance(self.items, GDM) or self.items.monotone
 
     @property
     def stopping(self) -> tuple[float, int]:
@@ -131,7 +145,8 @@ class FOHM(
     def choices(self) -> dict[str, str]:
         if self.transitions is None or self.forgetting is None:
             return self.items.choices
-        words = [self.transitions, "gain-and-loss" if self.forgetting else "no-loss"]
+        words = [self.transitions] * isinstance(self.items, CDM)
+        words += ["gain-and-loss" if self.forgetting else "no-loss"]
         words += [] if self.stationary else ["step-by-step"]
         return self.items.choices | {"Transitions": " ".join(words)}
 
@@ -154,6 +169,8 @@ class FOHM(
     def suited_to(self, data: Responses) -> Self:
         """With the distribution, `forgetting` and `transitions` decided."""
         model = replace(self, items=self.items.suited_to(data))
+        if isinstance(self.items, GDM):  # whose search decides the rest
+            return replace(model, method="em")
         hierarchical = isinstance(self.items.structure, Hierarchy)
         if self.forgetting is None:
             # Few rates of loss make a powerful test, whichever transitions are then fitted.
@@ -173,17 +190,34 @@ class FOHM(
             model = replace(model, items=replace(self.items, structure=Saturated.kind))
         return model
 
-    def fit(self, data: Responses, seed: Seed = 0) -> FOHMFit:
+    def fit(self, data: Responses, seed: Seed = 0) -> Any:
         """Posterior means by Gibbs sampling, or maximum likelihood by EM."""
         data = self._prepared(data)
         model = self.suited_to(data)
-        fit = model._sample(data, seed) if model.method == "gibbs" else model._maximise(data, seed)
-        return fit.warn_if_unconverged()
+        if isinstance(model.items, GDM):
+            return model._on_levels(model.items, data, seed).warn_if_unconverged()
+        if model.method == "gibbs":
+            return model._sample(data, seed).warn_if_unconverged()
+        return model._maximise(model.items, data, seed).warn_if_unconverged()
 
-    def _maximise(self, data: Responses, seed: Seed) -> FOHMFit:
-        values, run = self.items.maximise(data, lambda items: replace(self, items=items), seed)
+    def _maximise(self, items: CDM, data: Responses, seed: Seed) -> FOHMFit:
+        values, run = items.maximise(data, lambda own: replace(self, items=own), seed)
         model = replace(self, parameters=values)
         return FOHMFit(model, data, run.llf, run.converged, run.iterations)
+
+    @serial_blas()
+    def _on_levels(self, items: GDM, data: Responses, seed: Seed) -> LevelFit:
+        model = replace(self, forgetting=self.forgetting is not False)
+        items, free, run = items.maximise(data, lambda own: replace(model, items=own), seed)
+        model = replace(model, items=items)
+        if self.forgetting is None:
+            simpler = replace(model, forgetting=False)
+            kept = LogPosterior(simpler.assemble(data.blueprint), data)
+            without = kept.ascend(without_losses(free.parts, run, kept.parts), *self.stopping)
+            ends = (own._replace(llf=of.loglik(own)) for of, own in ((free, run), (kept, without)))
+            if boundary_pvalue(data, free.parts, next(ends), kept.parts, next(ends)) >= LEVEL:
+                return LevelFit.at(simpler, kept, without)
+        return LevelFit.at(model, free, run)
 
     def _sample(self, data: Responses, seed: Seed) -> FOHMFit:
         parts = self.assemble(data.blueprint)
@@ -223,6 +257,8 @@ class FOHM(
             As for the item model's `with_parameters`.
         """
         check_count("times", times, 2)
+        if isinstance(self.items, GDM):
+            raise InputError("Ordered levels get their values from a fit: use `fit(data).model`.")
         blueprint = by_hand.test_of(q_matrix, times, maxima, testlets)
         item_model = replace(self.items, structure=self.items.structure or Saturated.kind)
         model = replace(self, items=item_model, transitions=self.transitions or Whole.kind)

@@ -126,7 +126,9 @@ class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixi
         net = after - before
         gained = net.clip(0, 1)
         if self._parts.transitions[0].forgetting:
-            gained = self.model.gained(data, start, end)
+            gains = np.tile([[[0.0], [1.0]], [[0.0], [0.0]]], (len(data.skills), 1, 1, 1))
+            gained = self.model.of_moves(data, start, end, gains, self.model.values.draws)
+            gained = gained[..., 0].clip(0, 1)
         lost = (gained - net).clip(0, 1)
         grew = 1.0 * self._above(after, 0.5) - self._above(before, 0.5)
         return grew, np.sqrt((gained + lost - net**2).clip(0)), gained

@@ -120,9 +120,12 @@ class ClassLikelihood:
     def _reported(self, x: Floats) -> tuple[list[str], Floats]:
         answers, *latent = self._vectors(x)
         own = len(self._values.success)
-        table = self._parts.items.table(answers[:own])
+        table = self._item_table(answers[:own], latent[0])
         by_item = np.column_stack(list(table.values())).ravel()
         return list(table), np.concatenate([by_item, answers[own:], *latent])
+
+    def _item_table(self, items: Floats, distribution: Floats) -> dict[str, Floats]:
+        return self._parts.items.table(items)
 
     @cached_property
     def _index(self) -> tuple[pd.Index, NDArray[np.bool_]]:

@@ -6,6 +6,7 @@ a test are those chances, item by item.
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
@@ -89,8 +90,71 @@ def at_bound(success: Floats) -> Flags:
     return abs(success - 0.5) > 0.5 - 1.5 * BOUND
 
 
-class Items(Component):
-    """A test's items. `models` pairs each item model with the positions of its items."""
+class ItemSet(Component):
+    """A test's items, each with a chance of success for each of its reduced patterns."""
+
+    def __init__(self, blueprint: Blueprint, states: StateSpace) -> None:
+        self.blueprint, self.states = blueprint, states
+        self.required = blueprint.q.sum(axis=1, dtype=np.int64)  # (items,) the number of skills
+        self.anchored = np.zeros(len(self.required), bool)
+        self._check()
+
+    def _check(self) -> None:
+        if len(self.required) * len(self.states) > MAX_CELLS:
+            raise InputError(
+                f"With {len(self.states.skills)} skills, this model takes at most "
+                f"{MAX_CELLS // len(self.states):,} items; the Q-matrix has {len(self.required):,}."
+            )
+        if not self.required.all():
+            idle = np.array(self.blueprint.items)[self.required == 0]
+            raise InputError(f"The Q-matrix gives the items {listing(idle)} no skill.")
+
+    def set_sizes(self, sizes: Integers) -> None:
+        """Before any use: each item's number of reduced patterns."""
+        self.first = np.concatenate([[0], np.cumsum(sizes)])  # (items + 1,)
+        self.size = int(self.first[-1])
+        self.item_of = np.arange(len(sizes)).repeat(sizes)  # (reduced patterns,)
+
+    @property
+    def length(self) -> int:
+        """Of the vector of parameters."""
+        return self.size
+
+    @property
+    @abstractmethod
+    def reduced(self) -> NDArray[np.uint32]:
+        """(items, states) the reduced pattern of each state, numbered through the test."""
+
+    @property
+    @abstractmethod
+    def item_parameters(self) -> Integers:
+        """(items,) the number of free parameters."""
+
+    @abstractmethod
+    def start(self, right: Floats, rng: np.random.Generator | None) -> Floats:
+        """Items that discriminate, with these shares of `right` answers; random, given `rng`."""
+
+    @abstractmethod
+    def table(self, parameters: Floats, /) -> dict[str, Floats]:
+        """The customary parameters, each (items,), and NaN for an item that does not have one."""
+
+    @cached_property
+    def alike(self) -> Integers:
+        """(states,) labels from 0, equal for states that no item tells apart."""
+        seen: dict[bytes, int] = {}
+        return np.array([seen.setdefault(key.tobytes(), len(seen)) for key in self.reduced.T])
+
+    @cached_property
+    def multinomial(self) -> Integers:
+        return np.arange(2 * self.size) % self.size
+
+    @property
+    def n_params(self) -> int:
+        return int(self.item_parameters.sum())
+
+
+class Items(ItemSet):
+    """Items on binary skills. `models` pairs each item model with the positions of its items."""
 
     def __init__(
         self,
@@ -99,16 +163,12 @@ class Items(Component):
         models: Sequence[tuple[ItemModel, Integers]],
         monotone: bool,
     ) -> None:
-        self.blueprint, self.states = blueprint, states
+        super().__init__(blueprint, states)
         self.models, self.monotone = models, monotone
-        self.required = blueprint.q.sum(axis=1, dtype=np.int64)  # (items,) the number of skills
-        self._check()
         self.bits = np.empty_like(self.required)
         for model, own in models:
             self.bits[own] = model.bits(self.required[own])
-        self.first = np.concatenate([[0], np.cumsum(1 << self.bits)])  # (items + 1,)
-        self.size = int(self.first[-1])
-        self.item_of = np.arange(len(self.bits)).repeat(1 << self.bits)  # (reduced patterns,)
+        self.set_sizes(1 << self.bits)
         self.hold(np.full(self.size, np.nan))
 
     def hold(self, known: Floats) -> None:
@@ -116,16 +176,6 @@ class Items(Component):
         self._known, self.anchored = known, ~np.isnan(known[self.first[:-1]])
         free = [(model, own[~self.anchored[own]]) for model, own in self.models]
         self._steps = [(model.m_step, self.first[own], self.bits[own]) for model, own in free]
-
-    def _check(self) -> None:
-        if len(self.required) * len(self.states) > MAX_CELLS:
-            raise InputError(
-                f"With {len(self.states.skills)} skills, binary-skill models take at most "
-                f"{MAX_CELLS // len(self.states):,} items; the Q-matrix has {len(self.required):,}."
-            )
-        if not self.required.all():
-            idle = np.array(self.blueprint.items)[self.required == 0]
-            raise InputError(f"The Q-matrix gives the items {listing(idle)} no skill.")
 
     # How the items sort the states
 
@@ -137,17 +187,10 @@ class Items(Component):
 
     @cached_property
     def reduced(self) -> NDArray[np.uint32]:
-        """(items, states) the reduced pattern of each state, numbered through the test."""
         number = (1.0 * self.places) @ self.states.table.T
         for model, own in self.models:
             number[own] = model.reduce(number[own])
         return (number + self.first[:-1, None]).astype(np.uint32)
-
-    @cached_property
-    def alike(self) -> Integers:
-        """(states,) labels from 0, equal for states that no item tells apart."""
-        seen: dict[bytes, int] = {}
-        return np.array([seen.setdefault(key.tobytes(), len(seen)) for key in self.reduced.T])
 
     @cached_property
     def possible(self) -> Flags:
@@ -181,23 +224,13 @@ class Items(Component):
     # As a component
 
     @cached_property
-    def multinomial(self) -> Integers:
-        return np.arange(2 * self.size) % self.size
-
-    @cached_property
     def item_parameters(self) -> Integers:
-        """(items,) the number of free parameters."""
         counts = np.add.reduceat(self.possible, self.first[:-1], dtype=np.int64)
         for model, own in self.models:
             counts[own] = model.n_params(self.bits[own], counts[own])
         return counts * ~self.anchored
 
-    @property
-    def n_params(self) -> int:
-        return int(self.item_parameters.sum())
-
     def start(self, right: Floats, rng: np.random.Generator | None) -> Floats:
-        """Items that discriminate, with these shares of `right` answers; random, given `rng`."""
         shift = 2 * self.level - 1
         if rng is not None:
             shift = shift * rng.uniform(0.5, 2, len(right))[self.item_of]
@@ -256,7 +289,6 @@ class Items(Component):
         return Coordinates(estimates, np.concatenate(held)[kept], success, score)
 
     def table(self, success: Floats) -> dict[str, Floats]:
-        """The customary parameters, each (items,), and NaN for an item that does not have one."""
         table = {"guess": success[self.first[:-1]], "slip": 1 - success[self.first[1:] - 1]}
         for model, own in self.models:
             for name, values in model.table(self, own, success).items():

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError, listing
-from cdmirt.models.model import Integers
+from cdmirt.models.model import Floats, Integers
 from cdmirt.models.records import Stored
 
 MAX_SKILLS = 16
@@ -69,6 +69,21 @@ class StateSpace:
         if (found < 0).any():
             raise InputError("The hierarchy rules out some of these mastery patterns.")
         return found
+
+    @cached_property
+    def indicators(self) -> Floats:
+        """(states, skills): 1 for mastery."""
+        return self.table.astype(float)
+
+    def margins(self, probabilities: Floats) -> Floats:
+        """(..., states) to the probabilities of the `indicators`."""
+        flat = probabilities.reshape(-1, len(self)) @ self.indicators.reshape(len(self), -1)
+        return flat.reshape(*probabilities.shape[:-1], *self.indicators.shape[1:])
+
+    def moments(self, margins: Floats, reference: Floats) -> tuple[Floats, Floats]:
+        """The mean and SD of each skill, on any scale that the `reference` distribution sets."""
+        mean = margins.clip(0, 1)
+        return mean, np.sqrt(mean * (1 - mean))
 
     def moves(self, forgetting: bool) -> Integers:
         """(moves, 2): the possible pairs of states, from and to, in order."""

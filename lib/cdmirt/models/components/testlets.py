@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import roots_hermitenorm
 
-from cdmirt.models.components.items import Items
+from cdmirt.models.components.items import ItemSet
 from cdmirt.models.estimation.component import Component, Coordinates
 from cdmirt.models.model import Floats, Integers
 
@@ -32,7 +32,7 @@ class Testlets(Component):
 
     __test__ = False  # whatever its name suggests to pytest
 
-    def __init__(self, items: Items, passage_of: Integers) -> None:
+    def __init__(self, items: ItemSet, passage_of: Integers) -> None:
         self.items, self.passages = items, int(passage_of.max()) + 1
         self._passage = passage_of[items.item_of]  # (reduced patterns,)
         # A longer passage pins its effect down more. With so many nodes, their spacing stays under

@@ -1,0 +1,34 @@
+"""A step of Fisher scoring within bounds, for M steps that have no closed form."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cdmirt.models.model import Floats
+
+
+def scoring_step(
+    objective: Callable[[Floats], Floats],
+    x: Floats,
+    score: Floats,
+    information: Floats,
+    low: Floats | float,
+    high: Floats | float,
+) -> Floats:
+    """Raise an objective (blocks,) of independent blocks of parameters, `x` (blocks, size)."""
+    held = ((x <= low) & (score <= 0)) | ((x >= high) & (score >= 0))
+    diagonal = np.einsum("bii->bi", information)
+    # Adding the gradient's size bounds steps where the information vanishes, and fades with it.
+    diagonal += abs(score) / 2 + 1e-9 * diagonal.max(axis=1, keepdims=True) + 1e-12 + 1e20 * held
+    step = np.linalg.solve(information, score[..., None])[..., 0]
+    new = (x + step).clip(low, high)
+    if (step * score).sum(axis=1).max() < 1e-2:  # too short to overshoot
+        return new
+    before = objective(x)
+    for _ in range(12):
+        worse = objective(new) < before - 1e-9
+        if not worse.any():
+            return new
+        step[worse] /= 2
+        new = (x + step).clip(low, high)
+    return np.where(worse[:, None], x, new)

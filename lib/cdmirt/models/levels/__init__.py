@@ -1,0 +1,1 @@
+"""Skills with ordered levels, whose distributions have a shape that the data decide."""

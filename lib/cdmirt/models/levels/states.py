@@ -1,0 +1,56 @@
+"""The state space of skills with ordered levels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdmirt.data.errors import InputError
+from cdmirt.models.components.states import StateSpace
+from cdmirt.models.model import Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class LevelSpace(StateSpace):
+    """Every combination of levels, which count from 0. The last skill changes fastest."""
+
+    @classmethod
+    def of(cls, levels: tuple[int, ...], skills: tuple[str, ...]) -> LevelSpace:
+        return cls(np.indices(levels).reshape(len(levels), -1).T.copy(), skills)
+
+    @cached_property
+    def levels(self) -> Integers:
+        """(skills,) how many each has."""
+        return self.table[-1] + 1
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [".".join(map(str, row)) for row in self.table.tolist()]
+
+    def find(self, skills: NDArray[Any]) -> Integers:
+        if skills.shape[-1:] != self.levels.shape or (skills % self.levels // 1 != skills).any():
+            raise InputError(
+                f"The model takes {len(self.skills)} skill(s), each as the number of a level, "
+                "counted from 0."
+            )
+        return np.ravel_multi_index(tuple(np.moveaxis(skills.astype(int), -1, 0)), self.levels)
+
+    @cached_property
+    def indicators(self) -> Floats:
+        """(states, skills, most levels): 1 at each skill's level."""
+        return (self.table[..., None] == np.arange(self.levels.max())).astype(float)
+
+    def scale(self, reference: Floats) -> Floats:
+        """(skills, most levels) scores that have mean 0 and SD 1 under these probabilities."""
+        shares, level = self.margins(reference), np.arange(self.levels.max())
+        centred = level - (shares @ level)[:, None]
+        return centred / np.sqrt(np.vecdot(shares, centred**2))[:, None]
+
+    def moments(self, margins: Floats, reference: Floats) -> tuple[Floats, Floats]:
+        scale = self.scale(reference)
+        mean = np.vecdot(margins, scale)
+        return mean, np.sqrt((np.vecdot(margins, scale**2) - mean**2).clip(0))
