@@ -2,6 +2,8 @@
 
 from cdmirt.evaluate.accuracy import classification_accuracy
 from cdmirt.evaluate.comparison import compare, one_skill, vuong
+from cdmirt.evaluate.groups import effects, group_differences
+from cdmirt.evaluate.item_invariance import dif, drift
 from cdmirt.evaluate.item_selection import select_item_models
 from cdmirt.evaluate.likelihood_ratio import likelihood_ratio
 from cdmirt.evaluate.q_validation import suggest_q
@@ -14,6 +16,10 @@ __all__ = [
     "classification_accuracy",
     "compare",
     "design",
+    "dif",
+    "drift",
+    "effects",
+    "group_differences",
     "likelihood_ratio",
     "one_skill",
     "pccr",

@@ -1,0 +1,71 @@
+"""Coverage of effects and regressions, and the error rates of DIF and drift, for docs/groups.md.
+
+Run `python tests/evaluate/group_calibration.py effects|dif|drift|regression [replications]`.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import cdmirt as cm
+from cdmirt.studies.group_worlds import FAULTY, trial, true_effect, unequal_groups
+
+STATIC = {"binary": cm.DINA(), "continuous": cm.M2PL()}
+GROWTH = {"binary": cm.FOHM(), "continuous": cm.JointCalibration()}
+
+
+def effects(family, rng, persons):
+    table = cm.evaluate.effects(GROWTH[family].fit(trial(family, persons, rng), rng))
+    return coverage(table, "effect", true_effect(family))
+
+
+def coverage(table, column, truth):
+    covered = (table["low"] < truth) & (truth < table["high"])
+    return {"covered": covered.mean(), "bias": (table[column] - truth).mean()}
+
+
+def dif(family, rng, persons=1000, dif=0.0, **design):
+    fit = STATIC[family].fit(unequal_groups(family, persons, rng, dif, **design))
+    return rates(cm.evaluate.dif(fit), dif)
+
+
+def drift(family, rng, drift=0.0):
+    model = cm.FOHM(method="em") if family == "binary" else GROWTH[family]
+    data = trial(family, 500, rng, drift=drift).with_groups(["all"])
+    return rates(cm.evaluate.drift(model.fit(data)), drift)
+
+
+def rates(table, shift):
+    faulty = np.isin(range(len(table)), FAULTY) & (shift != 0)
+    flagged = table["p_adjusted"] < 0.05
+    return {
+        "sound, p < .05": (table["pvalue"][~faulty] < 0.05).mean(),
+        "any false alarm": flagged[~faulty].any(),
+        "power": flagged[faulty].mean(),
+        "effect": table["effect"][faulty].mean(),
+    }
+
+
+STUDIES = {
+    effects: [{"persons": 400}],
+    dif: [
+        {},
+        {"persons": 300},
+        {"weighted": True, "top": 2, "groups": 3, "persons": 1500},
+        {"dif": 0.6},
+        {"dif": 1.0},
+    ],
+    drift: [{}, {"drift": 1.0}],
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", cm.ConvergenceWarning)
+    study, replications = globals()[sys.argv[1]], int([*sys.argv, 200][2])
+    for condition in STUDIES[study]:
+        for family in STATIC:
+            streams = np.random.default_rng(1).spawn(replications)
+            found = pd.DataFrame([study(family, rng, **condition) for rng in streams]).astype(float)
+            figures = (f"{k} {v.mean():.3f} ({v.sem():.3f})" for k, v in found.items() if v.count())
+            print(family, condition, *figures, sep="; ", flush=True)
