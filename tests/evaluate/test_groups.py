@@ -67,7 +67,7 @@ def test_growth_is_withheld_for_a_skill_that_was_not_tested_at_first(model):
     data.y[:, 0, 1::2] = -1
     table = group_differences(model.fit(data))
     assert table["difference"].isna().tolist() == [False, True, False, False, False, True]
-    assert table["low"].isna().equals(table["difference"].isna())
+    assert table.loc[[1, 5], ["se", "low", "high", "pvalue"]].isna().all(axis=None)
 
 
 def test_bad_requests_are_refused(fits):

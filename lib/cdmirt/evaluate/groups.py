@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import stdtr
 
 from cdmirt.data.errors import InputError
 from cdmirt.evaluate.names import distinct
@@ -64,7 +64,8 @@ def group_differences(
         for k, skill in enumerate(data.skills)
     ]
     keys = ["group", "reference", "measure", "time", "skill"]
-    table = with_tests(pd.DataFrame(rows, columns=[*keys, "difference", "se"]), "difference", level)
+    table = pd.DataFrame(rows, columns=[*keys, "difference", "se"])
+    table = with_tests(table, "difference", level, fit._survey.df)
     return table if len(data.times) > 1 else table.drop(columns=["measure", "time"])
 
 
@@ -139,10 +140,10 @@ def check_groups(fit: object, purpose: str) -> Fit[Any]:
     return checked
 
 
-def with_tests(table: pd.DataFrame, estimate: str, level: float) -> pd.DataFrame:
+def with_tests(table: pd.DataFrame, estimate: str, level: float, df: float) -> pd.DataFrame:
     """With Wald intervals and two-sided p-values, from this column and `se`."""
-    limits = with_intervals(table.assign(estimate=table[estimate], boundary=False), level)
-    pvalue = 2 * ndtr(-(table[estimate] / table["se"]).abs())
+    limits = with_intervals(table.assign(estimate=table[estimate], boundary=False), level, df)
+    pvalue = 2 * stdtr(df, -(table[estimate] / table["se"]).abs())
     return table.assign(low=limits["low"], high=limits["high"], pvalue=pvalue)
 
 

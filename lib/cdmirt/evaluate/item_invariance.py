@@ -125,7 +125,6 @@ def _table(
     kind: str,
 ) -> pd.DataFrame:
     """`occasion` (persons, times) has positions in `labels`."""
-    diagnostics._adjusted(pd.DataFrame({"pvalue": [1.0]}), adjust)  # refuse before the work
     fit._checked_likelihood  # noqa: B018
     data, flagged = fit.data, np.zeros(len(fit.data.items), bool)
     pure = fit if fit.maximised else fit.refit(data)
@@ -158,24 +157,16 @@ def _tests(
     pure: Fit[Any], data: Responses, flagged: Flags, occasion: NDArray[np.intp], reference: int
 ) -> list[Invariance]:
     """Of all the items in `data`, under a fit that lacks some responses to the `flagged` ones."""
-    weights = np.ones(len(data.y)) if data.weights is None else data.weights
+    survey = pure._survey
     own, whole = _person_scores(pure, data) if flagged.any() else [_scores_of(pure)] * 2
-    adjustment, predictor = Adjustment(own, weights), Predictor(pure.model, pure.data)
+    adjustment, predictor = Adjustment(own, survey.weights), Predictor(pure.model, pure.data)
     tests = []
     for item, scores in enumerate(np.moveaxis(data.y, 2, 0)):
         person, time, score, log_chances = predictor.held_out(item, scores)
-        sample = Sample(person, occasion[person, time], score, log_chances, weights[person])
+        sample = Sample(person, occasion[person, time], score, log_chances, survey.weights[person])
         adjust = partial(adjustment, scores=whole if flagged[item] else own)
-        tests.append(invariance(sample, reference, len(weights), adjust, partial(spread, data)))
+        tests.append(invariance(sample, reference, survey, adjust))
     return tests
-
-
-def spread(data: Responses, parts: Floats) -> tuple[Floats, float]:
-    """The covariance of a total of the persons' weighted parts, and its degrees of freedom."""
-    if data.replicates is None:
-        return parts.T @ parts, np.inf
-    changes = (data.replicates - 1).T @ parts
-    return data.replicate_scale * changes.T @ changes, len(changes) - 1
 
 
 def _scores_of(fit: Fit[Any]) -> Floats:

@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc, fdtrc, log_softmax, logit
+from scipy.special import chdtrc, fdtrc, logit
 
 from cdmirt.inference.mixture import Floats, inside
+from cdmirt.inference.survey import Survey
 
 Positions = NDArray[np.intp]
 
@@ -68,22 +69,22 @@ class Adjustment:
         `scores` are those of a likelihood that includes the responses behind the terms.
         """
         slopes = self._whiten.T @ (scores.T @ (self._weights * terms))
-        residuals = self._weights * (terms - self._basis @ slopes)
-        return residuals.sum(axis=0), residuals * self._inflation
+        residuals = terms - self._basis @ slopes
+        return (self._weights * residuals).sum(axis=0), residuals * self._inflation
 
 
 def invariance(
     sample: Sample,
     reference: int,
-    persons: int,
+    survey: Survey,
     adjust: Callable[[Floats], tuple[Floats, Floats]],
-    spread: Callable[[Floats], tuple[Floats, float]],
 ) -> Invariance:
-    """`spread` gives the covariance of a total over persons, and its degrees of freedom."""
+    """Test one item. `adjust` is an `Adjustment`, with its scores."""
     occasions = _informative(sample)
     if len(occasions) < 2:
         return Invariance(reason="Too few responses")
-    sample = Sample(*(field[np.isin(sample.occasion, occasions)] for field in sample))
+    counted = np.isin(sample.occasion, occasions)
+    sample = Sample._make(field[counted] for field in sample)
     reference = reference if reference in occasions else int(occasions[0])
     others = occasions[occasions != reference]
     x, member = _prediction(sample), 1.0 * (sample.occasion[:, None] == others)
@@ -94,7 +95,8 @@ def invariance(
     mass = (sample.weight * variance)[:, None]
     tested -= shared @ np.linalg.lstsq(shared.T @ (mass * shared), shared.T @ (mass * tested))[0]
     by_response = residual[:, None] * tested
-    terms = np.column_stack([np.bincount(sample.person, own, persons) for own in by_response.T])
+    terms = np.zeros((len(survey.weights), tested.shape[1]))
+    np.add.at(terms, sample.person, by_response)
     total, parts = adjust(terms)
 
     # Squared residuals are a poor guide to a rare answer's variance, so the model sets its scale.
@@ -102,7 +104,8 @@ def invariance(
     expected = tested.T @ (sample.weight[:, None] * mass * tested)
     whiten = _power(expected, -0.5)
     rescale = _power(whiten @ weighted.T @ weighted @ whiten, -0.5) @ whiten
-    covariance, df = spread(parts @ rescale.T)
+    deviations = survey.deviations(parts @ rescale.T)
+    covariance, df = deviations.T @ deviations, survey.df
     shares, directions = np.linalg.eigh(covariance)
     kept = shares > LEAST_SHARE
     if not kept.any() or kept.sum() > df:
@@ -120,10 +123,13 @@ def invariance(
     return Invariance(*test, int(others[top]), reference, *size)
 
 
-def _moments(log_chances: Floats) -> tuple[Floats, Floats]:
-    chances, scores = np.exp(log_chances), np.arange(log_chances.shape[1])
-    mean = chances @ scores
-    return mean, (chances * (scores - mean[:, None]) ** 2).sum(axis=1)
+def _moments(logs: Floats) -> tuple[Floats, Floats]:
+    """Each response's mean and variance, from its log chances up to a constant."""
+    logs, scores = logs.T.copy(), np.arange(logs.shape[1])  # sums over the first axis are quicker
+    chances = np.exp(logs - logs.max(axis=0))
+    chances /= chances.sum(axis=0)
+    mean = scores @ chances
+    return mean, (scores**2 @ chances - mean**2).clip(0)
 
 
 def _informative(sample: Sample) -> Positions:
@@ -146,7 +152,7 @@ def _tilted(sample: Sample, design: Floats) -> tuple[Floats, Floats, Floats]:
     coefficients, scores = np.zeros(design.shape[1]), np.arange(sample.log_chances.shape[1])
     for _ in range(30):
         shifts = np.outer(design @ coefficients, scores)
-        mean, variance = _moments(log_softmax(sample.log_chances + shifts, axis=1))
+        mean, variance = _moments(sample.log_chances + shifts)
         gradient = (sample.weight * (sample.score - mean)) @ design - _PRIOR * coefficients
         curvature = (design.T * sample.weight * variance) @ design
         step = np.linalg.solve(curvature + _PRIOR * np.eye(len(gradient)), gradient)
