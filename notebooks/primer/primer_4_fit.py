@@ -1,12 +1,14 @@
 # %% [markdown]
 # # 4. Judging fit, and what M2 cannot see
 #
-# There are two questions to ask of a model. Is it better than its rivals? And is it any good? They
-# have different tools, and the tool for the second can be blind to the very thing we care about.
+# There are two questions to ask of a model. Does it describe the data well? That is **absolute
+# fit**. And is it better than its rivals? That is **relative fit**. They have different tools, and
+# the usual tool for the first can be blind to the very thing we care about: whether skills are
+# binary or continuous.
 #
 # **Aims.** Explain why Pearson's test fails on a long test and what M2 does about it; compare
 # models by AIC, BIC and cross-validation; know why a model that passes M2 may be of the wrong
-# family.
+# family; read the library's verdict.
 #
 # **Prerequisites.** [Notebook 3](primer_3_estimation.ipynb), and the chi-squared test.
 
@@ -20,17 +22,16 @@ folds = 5
 # %%
 from itertools import combinations, product
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.linalg import null_space
 from scipy.special import expit
 
 import cdmirt as cm
 from cdmirt.compendium import Exhibits, say
-from cdmirt.plots.theme import GREY, palette
+from cdmirt.plots.primer import pairs_and_totals
+from cdmirt.studies.lesson_tables import mean_fit
 
 exhibits = Exhibits(output_dir)
 
@@ -62,21 +63,30 @@ exhibits.table(
 )
 
 # %% [markdown]
-# Pearson's $X^2$ compares the shares of whole answer patterns, and would see the difference at
-# once. But 28 items have 268 million patterns, nearly all of them empty in any sample, and then
-# $X^2$ is nowhere near its chi-squared distribution. **M2** (Maydeu-Olivares & Joe, 2005) tests
-# only the items and pairs, whose counts are large. The toy shows the price.
+# The two columns are the same. These shares, of single items and of pairs, are called the
+# **margins** of the table of answers, and the toy shows that they do not tell the whole story.
+#
+# Pearson's $X^2$ compares the observed and expected shares of whole answer patterns, and would see
+# the difference at once. But its chi-squared distribution needs several students in each pattern,
+# and 28 items have 268 million patterns. **M2** (Maydeu-Olivares & Joe, 2005) therefore tests only
+# the margins, whose counts are large. The price is that it cannot see what the margins do not show.
 #
 # ## M2 by hand
 #
-# Let $e$ hold the observed margins less the fitted ones, and let $V$ be their covariance for one
-# student. Fitting has already used up the directions in which the parameters can move the margins.
-# If the columns of $C$ span the directions that are left, then
+# M2 is built in three steps.
 #
-# $$M_2 = N \, (C^\top e)^\top (C^\top V C)^{-1} (C^\top e)$$
+# 1. List the residuals $e$: each observed margin, less the one that the fitted model expects. Let
+#    $V$ be the covariance of those margins for one student.
+# 2. Set aside the residuals that other parameter values could remove, since they are no evidence
+#    against the model itself. Each parameter can move the margins in one direction. The columns of
+#    a matrix $C$ span the directions that no parameter can reach.
+# 3. Measure the remaining residuals, $C^\top e$, against their sampling error in $N$ students:
 #
-# is chi-squared, with a degree of freedom for each column. We try it on five real ECPE items with
-# the Rasch model: 15 margins, less 6 parameters.
+# $$M_2 = N \, (C^\top e)^\top (C^\top V C)^{-1} (C^\top e).$$
+#
+# If the model is true, $M_2$ has a chi-squared distribution. Its degrees of freedom (df) are the
+# number of margins less the number of parameters, and a value far above the df signals misfit. We
+# try it on five real ECPE items with the Rasch model: 5 items and 10 pairs, less 6 parameters.
 
 # %%
 data = cm.datasets.ecpe()
@@ -96,6 +106,7 @@ x = np.r_[np.sqrt(fit.latent_cov.iloc[0, 0]), fit.items.d]
 fitted = shares(x)
 observed = (y[:, None] == cells).all(axis=2).mean(axis=0)
 
+# How each parameter moves the patterns' shares, and then the directions that none can reach.
 moves = np.array([shares(x + step) - shares(x - step) for step in 1e-6 * np.eye(6)])
 left = null_space(moves @ to_margins.T).T @ to_margins
 e = left @ (observed - fitted)
@@ -104,39 +115,75 @@ m2 = len(y) * e @ np.linalg.solve(v, e)
 
 assert np.isclose(m2, fit.m2().statistic, rtol=0.01)
 assert len(e) == fit.m2().df
-say(f"By hand, M2 = {m2:.2f} on {len(e)} df. The library: {fit.m2()}.")
+
+# %%
+say(f"""
+    By hand, M2 = {m2:.2f} on {len(e)} df, and the library agrees. A true model would give about
+    {len(e)}, so the Rasch model is rejected (p = {fit.m2().pvalue:.6f}).
+""")
 
 # %% [markdown]
-# With enough students, M2 rejects any model, so it comes with two measures of *how far* off the
-# model is. The RMSEA, $\sqrt{\max(M_2 - df, 0) / (N \cdot df)}$, is the misfit per degree of
-# freedom. The SRMSR is the typical error in a correlation between two items.
+# No model is exactly true, so with enough students M2 rejects them all. It therefore comes with two
+# measures of *how far* off a model is. The root mean square error of approximation,
+#
+# $$\mathrm{RMSEA} = \sqrt{\frac{\max(M_2 - \mathit{df}, 0)}{N \cdot \mathit{df}}},$$
+#
+# is the excess of M2 for each student and degree of freedom. By custom, 0.05 or less is a close
+# fit. The standardised root mean square residual, or **SRMSR**, is the typical error in the
+# correlation between two items.
 #
 # ## Better than its rivals?
 #
-# The likelihood uses whole answer patterns, but always favours the larger of two nested models. For
-# $p$ parameters, $AIC = -2 \log L + 2p$ and $BIC = -2 \log L + p \log N$ charge for size; lower is
-# better. Cross-validation needs no such charge: it scores students whom the fit has not seen, and
-# higher is better. Here is the whole ECPE.
+# The likelihood $L$ does use whole answer patterns. But a model with more parameters can fit more
+# of the sample's noise, so it has an unfair advantage. There are two remedies. The first is to
+# charge for each of the $p$ parameters, as the information criteria do:
+#
+# $$\mathrm{AIC} = -2 \log L + 2p, \qquad \mathrm{BIC} = -2 \log L + p \log N.$$
+#
+# Lower is better, and only differences matter. BIC charges more, and so leans to smaller models.
+#
+# The second remedy is **cross-validation**. We split the students into several *folds*, and compute
+# the log-likelihood of each fold under a fit to the others. Noise that was fitted in one group does
+# not help in another, so no charge is needed. Higher is better. Here is the whole ECPE.
 
 # %%
-table = cm.compare(data, [cm.DINA(), cm.GDINA(), cm.M2PL()], folds=folds, seed=seed)
+dina = cm.DINA().fit(data, seed=seed)
+table = cm.compare(data, [dina, cm.GDINA(), cm.M2PL()], folds=folds, seed=seed)
 assert np.allclose(table.bic, -2 * table.llf + table.n_params * np.log(len(data.y)))
 
 relative = table[["n_params", "llf", "aic", "bic", "cv_llf"]]
-exhibits.table(relative, "relative_fit", "Relative fit on the ECPE (cv: held out).", digits=0)
-absolute = table[["m2", "df", "pvalue", "rmsea", "srmsr"]]
-exhibits.table(absolute, "absolute_fit", "Absolute fit on the ECPE.")
+caption = (
+    "Relative fit on the ECPE. llf is the log-likelihood, and cv_llf its cross-validated form."
+)
+exhibits.table(relative, "relative_fit", caption, digits=0)
+
+# %%
 say(f"""
     AIC prefers the {table.aic.idxmin()}, BIC the {table.bic.idxmin()} and cross-validation the
-    {table.cv_llf.idxmax()}. The log-likelihoods span {np.ptp(table.llf):.0f} points. Yet the
-    largest RMSEA is {table.rmsea.max():.3f}, where 0.05 is a customary limit for a close fit.
+    {table.cv_llf.idxmax()}. The log-likelihoods span {np.ptp(table.llf):.0f} points, and no two
+    models differ by more than {np.ptp(table.n_params)} parameters, so the contest is not close.
+    Does absolute fit tell the same story?
+""")
+
+# %%
+absolute = table[["m2", "df", "pvalue", "rmsea", "srmsr"]]
+exhibits.table(absolute, "absolute_fit", "Absolute fit on the ECPE.")
+
+# %%
+say(f"""
+    It hardly tells the models apart. M2 rejects {(table.pvalue < 0.05).sum()} of the 3 models, and is
+    lowest for {table.m2.idxmin()}. The RMSEAs run from {table.rmsea.min():.3f} to
+    {table.rmsea.max():.3f}, all well within a close fit. Someone who fitted only DINA, and went
+    by its RMSEA, would look no further. Only the SRMSR points clearly to the
+    {table.srmsr.idxmin()}.
 """)
 
 # %% [markdown]
 # ## What M2 cannot see
 #
 # Now a case in which we know the truth. One *continuous* skill drives twenty items of the same
-# difficulty and varied slopes. We fit the true model, and one that knows only masters and others.
+# difficulty and varied slopes. We fit the true model, the 2PL, and a wrong one: DINA, which with
+# one skill knows only masters and others.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -149,64 +196,67 @@ def contest(intercepts):
     return {"DINA": cm.DINA().fit(sample, seed=seed), "2PL": cm.M2PL().fit(sample, seed=seed)}
 
 
-def tally(contests):
-    rows = [
-        {
-            "model": name,
-            "M2": fit.m2().statistic,
-            "df": fit.m2().df,
-            "rejected": fit.m2().pvalue < 0.05,
-            "SRMSR": fit.m2().srmsr,
-            "extra AIC": fit.aic - fits["2PL"].aic,
-        }
-        for fits in contests
-        for name, fit in fits.items()
-    ]
-    return pd.DataFrame(rows).groupby("model").mean()
-
-
 contests = [contest(np.zeros(20)) for _ in range(replications)]
-blind = tally(contests)
-caption = f"Means over {replications} samples of {students:,} students whose skill is continuous."
+blind = mean_fit(contests, reference="2PL")
+caption = (
+    f"Means over {replications} samples of {students:,} students whose skill is continuous. "
+    "Extra AIC is the excess over the 2PL's."
+)
 exhibits.table(blind, "blind_spot", caption, digits=2)
-say(f"""
-    M2 rejects the wrong family at the 5% level in {blind.rejected["DINA"]:.0%} of the samples,
-    although its AIC is worse by {blind["extra AIC"]["DINA"]:,.0f} on average.
-""")
-
-# %% [markdown]
-# How can that be? The fitted DINA does get the pairs wrong: it makes them all too weakly
-# correlated, as the SRMSR notices. But M2 forgives any error that *other* parameter values could
-# remove, and two classes set further apart would match every pair. What two classes cannot match is
-# the *shape* of the skill's distribution. That shows in three items or more at a time, where M2
-# does not look, and it is plain in the total score.
 
 # %%
-fits = contests[0]
-figure, (pairs, totals) = plt.subplots(1, 2, figsize=(9, 3.6))
-sample = fits["2PL"].data.y[:, 0]
-sns.histplot(sample.sum(axis=1), discrete=True, stat="probability", color="0.8", ax=totals)
-for name, colour in palette(fits).items():
-    pairs.scatter(*fits[name].pair_fit()[["expected", "observed"]].T.values, s=8, color=colour)
-    simulated = fits[name].model.simulate(100_000, seed=seed).data.y.sum(axis=(1, 2))
-    totals.plot(np.bincount(simulated, minlength=21) / len(simulated), color=colour, label=name)
-pairs.axline((0.2, 0.2), slope=1, color=GREY, linestyle="--", linewidth=1)
-pairs.set(title="Pairs of items", xlabel="Fitted correlation of two items", ylabel="Observed")
-totals.set(title="All items at once", xlabel="Number right", ylabel="Share of students")
-totals.set_xticks(range(0, 21, 5))
-figure.legend(loc="outside right center")
-exhibits.figure(figure, "blind_spot", "Both models in the first sample. The bars are the data.")
+say(f"""
+    DINA's M2 averages {blind.M2["DINA"]:.0f} on {blind.df["DINA"]:.0f} df, as a true model's might.
+    The test rejects it at the 5% level in {blind.rejected["DINA"]:.0%} of the samples, although its
+    AIC is worse by {blind["extra AIC"]["DINA"]:,.0f} on average. To see how that can be, look at
+    the first sample.
+""")
+
+# %%
+caption = "Both models in the first sample. On the left, each point is a pair of items."
+exhibits.figure(pairs_and_totals(contests[0], seed), "blind_spot", caption)
 
 # %% [markdown]
-# So a good M2 is no evidence that skills are binary. To choose a family, compare likelihoods.
+# On the left, DINA does get the pairs wrong. Its points lie above the dashed line of equality, so
+# it expects too little correlation, and the SRMSR notices that. But recall step 2: M2 sets aside
+# any error that other parameter values could remove. Moving the two classes further apart would
+# raise all the correlations together, so M2 forgives this error.
 #
+# On the right is the error that no parameter values can remove. Two classes must give two humps in
+# the total score, and the data have one. The *shape* of the skill's distribution shows only in
+# three items or more at a time, where M2 does not look. So a good M2 is no evidence that skills are
+# binary. To choose a family, compare likelihoods.
+#
+# ## A verdict
+#
+# A comparison of two models can still mislead about their families, in three ways.
+#
+# - **The loser may have been a poor choice.** DINA can lose for its harsh items, and not for its
+#   binary skills. So each family should first find its own best model.
+# - **The lead may be luck.** It is a sum over students of differences in log-likelihood. If those
+#   have the standard deviation $\omega$, the sum has the standard error $\omega \sqrt{N}$ (Vuong,
+#   1989), and the lead should exceed that.
+# - **Items may share more than their skills,** as those on one reading passage do. Continuous
+#   skills can win by absorbing that. So the lead should survive when the dependence is removed.
+#
+# `cm.verdict` takes these precautions, and names no family if the data do not decide. Its
+# [page in the manual](../../docs/verdict.md) gives the exact rule, and how often it is right. Here
+# it judges the sample in which M2 saw nothing wrong.
+
+# %%
+verdict = cm.verdict(contests[0]["DINA"].data, seed=seed)
+
+# %%
+say(f"**{verdict.headline}**\n\n" + "\n".join(f"- {reason}" for reason in verdict.reasons))
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Spread the intercepts from −2 to 2 and repeat the contest. Why does M2 now do better?
 
 # %% tags=["solution"]
 # Solution
-spread = tally([contest(np.linspace(-2, 2, 20)) for _ in range(3)])
+spread = mean_fit([contest(np.linspace(-2, 2, 20)) for _ in range(3)], reference="2PL")
 say(f"""
     DINA's M2 now averages {spread.M2["DINA"]:.0f} on {spread.df["DINA"]:.0f} df, against
     {blind.M2["DINA"]:.0f} before. Hard items separate the best students from the rest, and easy
@@ -220,7 +270,18 @@ say(f"""
 
 # %% tags=["solution"]
 # Solution
-worst = cm.DINA().fit(data, seed=seed).pair_fit().nsmallest(3, "pvalue")
+worst = dina.pair_fit().nsmallest(3, "pvalue")
 columns = ["item_1", "item_2", "observed", "expected", "p_adjusted"]
 exhibits.table(worst[columns], "worst_pairs", "The correlations that DINA misses most clearly.")
-say(f"The correlation is higher than expected in {(worst.observed > worst.expected).sum()} of 3.")
+say(f"""
+    The correlation is higher than expected in {(worst.observed > worst.expected).sum()} of the
+    3 pairs. Such items share something that DINA's patterns do not hold: a skill that the Q-matrix
+    omits, perhaps, or differences in skill among the students of one pattern.
+""")
+
+# %% [markdown]
+# ## Further reading
+#
+# Chen, de la Torre and Zhang (2013) compare relative and absolute fit for CDMs. Maydeu-Olivares and
+# Joe (2005) derive M2, and Vuong (1989) the test between models of which neither contains the
+# other. All sources are in the [bibliography](../../docs/bibliography.md).
