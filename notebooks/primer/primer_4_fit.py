@@ -171,8 +171,8 @@ exhibits.table(absolute, "absolute_fit", "Absolute fit on the ECPE.")
 
 # %%
 say(f"""
-    It hardly tells the models apart. M2 rejects {(table.pvalue < 0.05).sum()} of the 3 models, and is
-    lowest for {table.m2.idxmin()}. The RMSEAs run from {table.rmsea.min():.3f} to
+    It hardly tells the models apart. M2 rejects {(table.pvalue < 0.05).sum()} of the 3 models,
+    and is lowest for {table.m2.idxmin()}. The RMSEAs run from {table.rmsea.min():.3f} to
     {table.rmsea.max():.3f}, all well within a close fit. Someone who fitted only DINA, and went
     by its RMSEA, would look no further. Only the SRMSR points clearly to the
     {table.srmsr.idxmin()}.

@@ -97,8 +97,8 @@ assert np.allclose(fohm.posterior(student).mean.ravel(), mastery)
 
 # %%
 say(f"""
-    Her probability of mastery goes from {mastery[0]:.2f} to {mastery[1]:.2f}. Since nobody forgets,
-    the difference of {mastery[1] - mastery[0]:.2f} is the probability that she learnt, as in the
+    Her probability of mastery goes from {mastery[0]:.3f} to {mastery[1]:.3f}. Since nobody forgets,
+    the difference of {mastery[1] - mastery[0]:.3f} is the probability that she learnt, as in the
     table.
 """)
 
@@ -138,9 +138,12 @@ exhibits.figure(figure, "chains", "The first 300 draws of each chain, after the 
 say(f"""
     The {len(learning)} chains cover the same band, and none drifts. The largest R-hat of any
     parameter is {sampled.diagnostics.rhat.max():.3f}, and the smallest effective sample size
-    {sampled.diagnostics.ess.min():,.0f}. The chance of learning is estimated at
-    {learning.mean():.2f} with a posterior SD of {learning.std():.2f}; the truth is
-    {transition[0, 1]}. More sweeps would not narrow that band. Only more students or items would.
+    {sampled.diagnostics.ess.min():,.0f}. That can exceed the {learning.size:,} draws, because the
+    library makes each draw lean to the other side from the last, so that their errors cancel.
+
+    The chance of learning is estimated at {learning.mean():.2f} with a posterior SD of
+    {learning.std():.2f}; the truth is {transition[0, 1]}. More sweeps would not narrow that band.
+    Only more students or items would.
 """)
 
 # %% [markdown]
