@@ -12,6 +12,7 @@ from scipy.special import expit
 from cdmirt.inference.m2 import Untestable
 from cdmirt.inference.m2 import m2 as of_groups
 from cdmirt.inference.mixture import Group
+from cdmirt.inference.survey import Survey
 
 ITEMS = 6
 X = np.r_[np.linspace(-1.5, 0, ITEMS), np.linspace(2, 0.6, ITEMS)]
@@ -24,7 +25,8 @@ def nodes(x, odds=0.3):
 
 
 def m2(y, nodes, x, identified):
-    return of_groups([Group(y, nodes)], x, identified, y.shape[1])
+    everyone = Group(y, nodes, np.arange(len(y)))
+    return of_groups([everyone], Survey(np.ones(len(y))), x, identified, y.shape[1])
 
 
 def chances(x):

@@ -6,6 +6,7 @@ from cdmirt.evaluate.groups import effects, group_differences
 from cdmirt.evaluate.item_invariance import dif, drift
 from cdmirt.evaluate.item_selection import select_item_models
 from cdmirt.evaluate.likelihood_ratio import likelihood_ratio
+from cdmirt.evaluate.passages import ignoring_passages
 from cdmirt.evaluate.q_validation import suggest_q
 from cdmirt.evaluate.recovery import pccr, sccr
 from cdmirt.evaluate.subscores import added_value
@@ -20,6 +21,7 @@ __all__ = [
     "drift",
     "effects",
     "group_differences",
+    "ignoring_passages",
     "likelihood_ratio",
     "one_skill",
     "pccr",

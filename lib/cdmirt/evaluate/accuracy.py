@@ -1,5 +1,6 @@
 """How often a fit's classifications are right."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import ndtr
 
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.classes.fit import ClassFit
-from cdmirt.models.diagnostics import unsupported_skills
+from cdmirt.models.diagnostics import survey_of, unsupported_skills
 from cdmirt.models.levels.fit import LevelFit
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
@@ -59,8 +60,9 @@ def classification_accuracy(
         right = np.dstack([right, whole])
         skills.append("whole pattern")
     columns = pd.MultiIndex.from_product([list(data.times), skills], names=["time", "skill"])
-    table = pd.DataFrame(right.reshape(len(right), -1), columns=columns).mean()
-    tidy = table.reset_index(name="accuracy")
+    table = pd.DataFrame(right.reshape(len(right), -1), columns=columns)
+    weights = table.notna().mul(survey_of(data).weights, axis=0)
+    tidy = ((table * weights).sum() / weights.sum()).reset_index(name="accuracy")
     return tidy if fit.model.longitudinal else tidy.drop(columns="time")
 
 
@@ -69,8 +71,9 @@ def _of_patterns(fit: ClassFit, mastery: Floats) -> Floats:
     states, (persons, times, items) = fit.model.assembly.states, fit.data.y.shape
     chosen = states.find(np.nan_to_num(mastery).astype(int))[..., None]
     chances = np.empty((persons, times))
+    data = replace(fit.data, weights=None)  # since those of a block could all be 0
     for rows in chunks(persons, 2**23 // (times * (items + len(states))) + 1):
-        block = fit.data.take(np.arange(rows.start, rows.stop))
+        block = data.take(np.arange(rows.start, rows.stop))
         posterior = fit.model.expected(block, np.asarray)[1]
         chances[rows] = np.take_along_axis(posterior, chosen[rows], axis=2)[..., 0]
     return chances

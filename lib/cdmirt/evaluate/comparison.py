@@ -21,12 +21,13 @@ from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.diagnostics import survey_of
-from cdmirt.models.forms import grouped_by_form, settled
+from cdmirt.models.forms import grouped_by_form
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.levels.gdm import GDM, has_default_levels
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import ConvergenceWarning, Fit
+from cdmirt.progress import progress, tracked
 
 Candidate = Model | Fit[Any]
 
@@ -94,8 +95,11 @@ def compare(
     """
     data = grouped_by_form(check_responses(data))
     fold = _folds(data, folds, seed)
-    attempts = {name: attempt(*pair, seed) for name, pair in _candidates(data, models).items()}
-    return tabulate(attempts, fold if folds else None)
+    candidates = _candidates(data, models).items()
+    with progress("Comparing the models", total=2) as work:
+        attempts = {name: attempt(*pair, seed) for name, pair in tracked(candidates, "Fitting")}
+        work.advance()
+        return tabulate(attempts, fold if folds else None)
 
 
 def attempt(candidate: Candidate, data: Responses, seed: int) -> Attempt:
@@ -111,7 +115,7 @@ def tabulate(attempts: Mapping[str, Attempt], fold: Floats | None = None) -> pd.
     """The table of `compare`, cross-validated if each person's `fold` is given."""
     rows: dict[str, dict[str, Any]] = {}
     held_out: dict[str, Floats] = {}
-    for name, (model, data, fit, earlier) in attempts.items():
+    for name, (model, data, fit, earlier) in tracked(attempts.items(), "Testing the models"):
         notes = list(earlier)
         row = rows[name] = {"family": model.family, "skills": len(data.skills)}
         if fit:
@@ -309,7 +313,7 @@ def _folds(data: Responses, folds: int, seed: int) -> Floats:
 def _cross_validated(fit: Fit[Any], fold: Floats, notes: list[str]) -> Floats:
     """Each person's log-likelihood under estimates from the other folds."""
     logliks, unconverged = np.zeros(len(fold)), 0
-    data = settled(fit.data)
+    data = fit.data
     unweighted = replace(data, weights=None)  # since those of a fold could all be 0
     for label in np.unique(fold[fold >= 0]):
         trained = fit.refit(data.take(fold != label))

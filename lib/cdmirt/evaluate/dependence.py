@@ -4,6 +4,7 @@ A cell is an item at a time. With S the covariance of the cells under the model 
 residuals, w = inverse(S) r is what each response adds to the others. The score for a further
 covariance between cells j and k is w[j] w[k] - inverse(S)[j, k], summed over persons. Single pairs
 say little, so their z values are pooled over clusters, which grow from the strongest pairs.
+A pair within a declared passage is left out, since the model already lets it depend.
 """
 
 import math
@@ -17,6 +18,7 @@ from scipy.special import betaln, log_ndtr
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.threads import serial_blas
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import Fit
 
@@ -35,17 +37,23 @@ BATCH = 10_000
 @serial_blas()
 def dependent_clusters(fit: Fit[Any], rng: np.random.Generator) -> list[Cluster]:
     """Disjoint clusters of cells whose residuals go together, the clearest first."""
-    data = fit.data
-    if len(data.y) > MOST_PERSONS:
-        data = data.take(rng.choice(len(data.y), MOST_PERSONS, replace=False))
+    data, survey = fit.data, survey_of(fit.data)
+    rows = np.flatnonzero(survey.weights)
+    if len(rows) > MOST_PERSONS:
+        rows = rng.choice(rows, MOST_PERSONS, replace=False)
+    data = data.take(rows)
     y = data.y.reshape(len(data.y), -1)
-    cells = np.flatnonzero((y == 0).any(axis=0) & (y == 1).any(axis=0))
+    cells = np.flatnonzero(((y != MISSING) & (y < y.max(axis=0))).any(axis=0))
     if len(cells) > MOST_CELLS:
         raise InputError(
             f"The search for dependent items takes at most {MOST_CELLS:,} items times occasions; "
             f"these data have {len(cells):,}."
         )
-    z, persons = _pair_scores(y[:, cells], *_moments(fit.model, data, cells, rng))
+    moments = _moments(fit.model, data, cells, rng)
+    z, persons = _pair_scores(y[:, cells], survey_of(data).weights, *moments)
+    effect = survey.excess(fit.design_effect)
+    z, persons = z / np.sqrt(effect), persons / (effect * survey.kish)
+    z[_declared(data)[np.ix_(cells, cells)]] = 0
     free = np.arange(len(z))
     clusters = []
     while len(free) > 1:
@@ -68,22 +76,36 @@ def thinned(data: Responses, clusters: list[Cluster], rng: np.random.Generator) 
     return replace(data, y=y.reshape(data.y.shape))
 
 
+def _declared(data: Responses) -> NDArray[np.bool_]:
+    """(cells, cells): the pairs of one passage at one time."""
+    together = np.zeros((len(data.items),) * 2, bool)
+    for items in data.blueprint.passages.values():
+        together[np.ix_(items, items)] = True
+    return np.kron(np.eye(len(data.times), dtype=bool), together).astype(bool)
+
+
 def _moments(
     model: Model, data: Responses, cells: Cluster, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The cells' means and covariance, simulated, since paths through time are too many to list."""
-    design = replace(data, y=np.zeros_like(data.y)).take(rng.integers(len(data.y), size=BATCH))
+    if data.weights is None:
+        rows = rng.integers(len(data.y), size=BATCH)
+    else:  # so that the groups have their shares of the population
+        rows = rng.choice(len(data.y), BATCH, p=data.weights / data.weights.sum())
+    design = replace(data, y=np.zeros_like(data.y), replicates=None).take(rows)
     batches = math.ceil(SIMULATED * len(data.y) / BATCH)
-    products = np.zeros((len(cells), len(cells)))
+    mean, products = np.zeros(len(cells)), np.zeros((len(cells), len(cells)))
     for _ in range(batches):
         y = model.simulate(design, rng).data.y.reshape(BATCH, -1)[:, cells].astype("f")
         products += y.T @ y / (batches * BATCH)
-    mean = np.diag(products)
+        mean += y.mean(axis=0, dtype=float) / batches
     ridge = np.eye(len(cells)) / BATCH  # for a cell whose simulated answers are all alike
     return mean, products - np.outer(mean, mean) + ridge
 
 
-def _pair_scores(y: NDArray[Any], mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+def _pair_scores(
+    y: NDArray[Any], weights: Floats, mean: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
     """Each pair's z value, and the number of persons behind it, both (cells, cells)."""
     seen = y != MISSING
     score, normal_variance, variance, persons = np.zeros((4, *covariance.shape))
@@ -94,10 +116,11 @@ def _pair_scores(y: NDArray[Any], mean: Floats, covariance: Floats) -> tuple[Flo
         pairs = np.ix_(cells, cells)
         precision = np.linalg.inv(covariance[pairs])
         added = (y[np.ix_(rows, cells)] - mean[cells]) @ precision
-        score[pairs] += added.T @ added - len(rows) * precision
-        variance[pairs] += (added**2).T @ added**2
-        normal_variance[pairs] += len(rows) * np.outer(np.diag(precision), np.diag(precision))
-        persons[pairs] += len(rows)
+        own = weights[rows]
+        score[pairs] += added.T * own @ added - own.sum() * precision
+        variance[pairs] += (added**2).T * own**2 @ added**2
+        normal_variance[pairs] += own @ own * np.outer(np.diag(precision), np.diag(precision))
+        persons[pairs] += own.sum()
     # Rare answers have long tails, which only the observed variance allows for.
     z = score / np.sqrt(np.maximum(variance, normal_variance).clip(1e-300))
     np.fill_diagonal(z, 0)

@@ -11,12 +11,14 @@ from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.free_items import PRIOR, FreeItems
 from cdmirt.inference.information import FLAT
+from cdmirt.inference.survey import Products
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.additive import ACDM, LLM, RRUM
 from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.classes.likelihood import ClassLikelihood
 from cdmirt.models.components.items import Flags, ItemModel
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.model import Floats
 from cdmirt.models.result import MAX_PARAMETERS, Fit
 
@@ -34,7 +36,8 @@ def select_item_models(fit: Fit[Any], level: float = 0.05) -> pd.DataFrame:
 
     p and V come from a refit without monotonicity, so that no estimate is on a boundary. Of the
     models that are not rejected, the one with the least ``W - df * log(responses)`` is selected,
-    which is the BIC's choice. If there is none, the item keeps G-DINA.
+    which is the BIC's choice. If there is none, the item keeps G-DINA. Under weights, W is divided
+    by the mean design effect of ``R @ link(p)``.
 
     Parameters
     ----------
@@ -78,12 +81,14 @@ def select_item_models(fit: Fit[Any], level: float = 0.05) -> pd.DataFrame:
         )
     items, responses = free.items, fit.data.steps.observed.sum(axis=(0, 1))
     estimated = items.possible & (responses > 0)[items.item_of]
-    chances, factor = _chances(free, fit.data, estimated)
+    chances, factor, products = _chances(free, fit.data, estimated)
     tests = np.full((len(responses), len(_MODELS), 2), np.nan)
     for j in np.flatnonzero((items.required > 1) & (responses > 0)):
         own = items.item_of[estimated] == j
         possible = items.possible[items.item_of == j]
-        tests[j] = [_wald(model, possible, chances[own], factor[own]) for model in _MODELS]
+        tests[j] = [
+            _wald(model, possible, chances[own], factor[own], products) for model in _MODELS
+        ]
 
     wald, df = tests[..., 0], tests[..., 1]
     pvalues, tested = chdtrc(df, wald), ~np.isnan(wald)
@@ -102,8 +107,13 @@ def select_item_models(fit: Fit[Any], level: float = 0.05) -> pd.DataFrame:
     return pd.DataFrame(table, pd.Index(items.blueprint.items, name="item"))
 
 
-def _chances(free: FreeItems, data: Responses, estimated: Flags) -> tuple[Floats, Floats]:
-    """The `estimated` chances of success, and F such that F @ F.T is their covariance."""
+def _chances(
+    free: FreeItems, data: Responses, estimated: Flags
+) -> tuple[Floats, Floats, Products | None]:
+    """The `estimated` chances of success, and F such that F @ F.T is their covariance.
+
+    That is for a simple random sample. Any other has the products of its scores, on F's axes.
+    """
     values = free.estimate(data, tolerance=1e-4)
     likelihood, p = ClassLikelihood(free.parts, values, data), values.success[estimated]
     information, first = likelihood.information(), np.arange(len(p))  # the items come first
@@ -114,10 +124,15 @@ def _chances(free: FreeItems, data: Responses, estimated: Flags) -> tuple[Floats
     sizes, directions = np.linalg.eigh((information + information.T) / 2 / np.outer(scale, scale))
     factor = np.zeros((len(inside), len(sizes)))
     factor[inside] = directions / np.sqrt(abs(sizes).clip(FLAT)) / scale[:, None]
-    return p, factor[first]
+    if (survey := survey_of(data)).simple:
+        return p, factor[first], None
+    scores = ((rows, own @ factor) for rows, own in likelihood.person_scores())
+    return p, factor[first], survey.products(scores)
 
 
-def _wald(model: ItemModel, possible: Flags, p: Floats, factor: Floats) -> tuple[float, float]:
+def _wald(
+    model: ItemModel, possible: Flags, p: Floats, factor: Floats, products: Products | None
+) -> tuple[float, float]:
     """The statistic and its degrees of freedom, or NaN if the model restricts nothing."""
     reduced = model.reduce(np.arange(len(possible))[None])[0].astype(int)
     every = np.ones(reduced.max() + 1, bool)
@@ -126,4 +141,7 @@ def _wald(model: ItemModel, possible: Flags, p: Floats, factor: Floats) -> tuple
     if not len(restrictions):
         return np.nan, np.nan
     gap, spread = restrictions @ model.link(p), restrictions / model.slope(p) @ factor
-    return gap @ np.linalg.pinv(spread @ spread.T, hermitian=True) @ gap, len(gap)
+    statistic = gap @ np.linalg.pinv(spread @ spread.T, hermitian=True) @ gap
+    if products is not None:
+        statistic /= Products(*(spread @ own @ spread.T for own in products)).design_effect
+    return statistic, len(gap)

@@ -10,7 +10,9 @@ from cdmirt.data.limits import check_count
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.comparison import Candidate, attempt
 from cdmirt.evaluate.nesting import obstacle
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.result import Fit
+from cdmirt.progress import tracked
 
 _ENOUGH = 10  # simulated statistics that reach the observed one; Besag and Clifford advise 10 or 20
 _TIE = 0.01  # statistics this close differ by the error of convergence
@@ -35,6 +37,9 @@ def likelihood_ratio(
     The reference is not chi-square. It comes from fitting both models, with their settings and
     priors, to samples from the smaller fit that have the data's groups and missing responses.
     Sampling stops once ten statistics reach the observed one, so only a small p-value takes long.
+
+    The samples are simple random ones. So under weights, the statistic is divided by the design
+    effect of the persons' differences in log-likelihood.
 
     Parameters
     ----------
@@ -67,7 +72,7 @@ def likelihood_ratio(
         raise InputError("A likelihood-ratio test takes two fits, such as cm.DINA().fit(data).")
     check_count("replications", replications, 1)
     check_count("seed", seed, 0)
-    for name in ("y", "weights"):
+    for name in ("y", "weights", "replicates"):
         if not np.array_equal(getattr(smaller.data, name), getattr(larger.data, name)):
             raise InputError("The two fits must be to the same responses, with the same weights.")
     smaller, larger = (_maximum(fit, fit.data, seed) for fit in (smaller, larger))
@@ -78,12 +83,18 @@ def likelihood_ratio(
             "`cm.evaluate.vuong` for models that are not nested."
         )
     statistic, df = float(2 * (larger.llf - smaller.llf)), larger.n_params - smaller.n_params
+    survey, gaps = survey_of(smaller.data), larger.logliks - smaller.logliks
+    statistic /= survey.design_effect(gaps) or 1.0
+    narrow, wide = (replace(f.data, weights=None, replicates=None) for f in (smaller, larger))
     rng, reached = np.random.default_rng(seed), 0
-    for drawn in range(1, replications + 1):
-        sample = smaller.model.simulate(smaller.data, rng).data
+    for drawn in tracked(range(1, replications + 1), "Simulating the reference"):
+        sample = smaller.model.simulate(narrow, rng).data
         # The larger model gets its whole search, as it did on the data: less would favour it there.
-        rival = _maximum(larger.model, replace(larger.data, y=sample.y), seed)
-        reached += 2 * (rival.llf - smaller.refit(sample).llf) >= statistic - _TIE
+        rival = _maximum(larger.model, replace(wide, y=sample.y), seed)
+        simulated = 2 * (rival.llf - smaller.refit(sample).llf)
+        if np.isfinite(survey.df):  # the design effect is itself an estimate
+            simulated *= survey.df / rng.chisquare(survey.df)
+        reached += simulated >= statistic - _TIE
         if reached == _ENOUGH:
             return LikelihoodRatio(statistic, df, _ENOUGH / drawn, drawn)
     return LikelihoodRatio(statistic, df, int(reached + 1) / (replications + 1), replications)

@@ -11,8 +11,10 @@ from cdmirt.evaluate.expected_answers import TINY, ExpectedAnswers
 from cdmirt.evaluate.free_items import FreeItems
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.components.items import Flags
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
+from cdmirt.progress import tracked
 
 _COSTLY = 4_000_000  # sittings times patterns, at which a refit takes up to a second
 
@@ -86,14 +88,19 @@ def suggest_q(
     check_count("seed", seed, 0)
     data, current, rng = fit.data, free.items.blueprint.q == 1, np.random.default_rng(seed)
     answers = ExpectedAnswers(free, data)
-    samples = (fit.model.simulate(data, rng).data for _ in range(replications))
+    samples = (
+        fit.model.simulate(data, rng).data
+        for _ in tracked(range(replications), "Checking the Q-matrix")
+    )
     simulated = [ExpectedAnswers(free, sample).effects(current) for sample in samples]
     sizes, z = np.swapaxes([answers.effects(current), *simulated], 0, 1)
 
     # The data count as one of the samples, which they are like if Q is right.
     centre, spread = z.mean(axis=0), z.std(axis=0).clip(TINY)
     clearest = np.where(current, -np.inf, (z - centre) / spread).max(axis=2)
-    by_chance = clearest[1:].max(axis=1)
+    # The samples have the data's weights, but no clusters and no tie of weights to responses.
+    wider = np.sqrt(survey_of(data).excess(fit.design_effect))
+    by_chance = wider * clearest[1:].max(axis=1)
 
     def pvalue(standardised: Floats) -> Floats:
         return (1 + (by_chance >= standardised[:, None]).sum(axis=1)) / (1 + replications)
@@ -105,7 +112,7 @@ def suggest_q(
         if not lacking.any():
             break
         q[lacking, evidence[lacking].argmax(axis=1)] = True
-    q = _pruned(q, answers, _margins(sizes[1:], current, level), threshold)
+    q = _pruned(q, answers, wider * _margins(sizes[1:], current, level), threshold)
 
     names, pvaf = np.array(data.skills), answers.pvaf(current)
     table = {

@@ -4,6 +4,7 @@ import pandas as pd
 
 from cdmirt.data.responses import Responses
 from cdmirt.inference.reliability import prmse
+from cdmirt.models.diagnostics import survey_of
 
 
 def added_value(data: Responses) -> pd.DataFrame:
@@ -32,8 +33,8 @@ def added_value(data: Responses) -> pd.DataFrame:
     >>> cm.evaluate.added_value(cm.datasets.ecpe())["adds_value"].tolist()
     [False, False, False]
     """
-    q = data.blueprint.q
-    tables = [prmse(y, q).set_axis(list(data.skills)) for y in data.y.swapaxes(0, 1)]
+    q, weights = data.blueprint.q, survey_of(data).weights
+    tables = [prmse(y, q, weights).set_axis(list(data.skills)) for y in data.y.swapaxes(0, 1)]
     table = pd.concat(tables, keys=list(data.times), names=["time", "skill"]).reset_index()
     table["adds_value"] = table["prmse_subscore"] > table["prmse_total"] + 1e-9
     return table if len(data.times) > 1 else table.drop(columns="time")

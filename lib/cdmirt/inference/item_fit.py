@@ -7,9 +7,11 @@ first completed by a draw from the posterior, after which they are a sample of t
 
 Right answers must not get rarer as skill rises. A model can follow such an item with a negative
 slope, but it is wrongly keyed all the same, and is held to a flat curve.
+
+Under weights, the statistic is shifted and scaled to a chi-square, by its residuals' covariance.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,21 +28,31 @@ from cdmirt.inference.mixture import (
     slopes,
     span,
 )
+from cdmirt.inference.survey import Survey
 
 BINS = 101  # of the share right among the other items, which are then merged into groups
 GROUPS = 10  # at most
 GROUP_VARIANCE = 5  # at least, on average, for a group's residual to be near normal
 
 
+class _Residuals(NamedTuple):
+    """Each response's, with its bin."""
+
+    values: NDArray[np.float32]
+    bins: NDArray[np.int8]
+
+
 def item_fit(
-    groups: list[Group], estimates: Floats, held: NDArray[np.bool_], q: NDArray[Any]
+    groups: list[Group], survey: Survey, estimates: Floats, held: NDArray[np.bool_], q: NDArray[Any]
 ) -> pd.DataFrame:
     """A row for each item. Times and groups are pooled. Parameters `held` at a bound are known."""
     items = len(q)
     totals = np.zeros((4, items, BINS))  # responses, right, expected, variance
     derivatives, covariance = np.zeros((len(estimates), BINS)), np.zeros((items, items))
     owner = np.full(len(estimates), -1)
-    for y, nodes in groups:
+    shape = items, len(survey.weights), groups[0].y.shape[1] // items
+    residuals = _Residuals(np.zeros(shape, "f"), np.zeros(shape, np.int8))
+    for y, nodes, persons in groups:
         success, weights = nodes(estimates)
         chance = inside(success).reshape(len(weights), -1, items)
         own = own_slopes(slopes(nodes, estimates), items)
@@ -52,9 +64,13 @@ def item_fit(
                 terms[:, column] = slope @ (moved // items == time)
             answers = y[:, time * items : (time + 1) * items]
             mass, p, terms = _distinct(weights, chance[:, time], terms)
-            sums, changes = _totals(
-                answers[(answers >= 0).any(axis=1)], p, mass, terms, owner[free]
-            )
+            sat = np.flatnonzero((answers >= 0).any(axis=1))
+            if (answers[sat] < 0).any():  # so that the persons' order does not change the draws
+                sat = sat[np.lexsort(answers[sat].T)]
+            sampling = survey.weights[persons[sat]]
+            sums, changes, each = _totals(answers[sat], sampling, p, mass, terms, owner[free])
+            residuals.values[:, persons[sat], time] = each.values.T
+            residuals.bins[:, persons[sat], time] = each.bins.T
             totals += sums
             derivatives[free] += changes
             covariance += (p - mass @ p).T * (len(y) * mass) @ (p - mass @ p)
@@ -62,8 +78,13 @@ def item_fit(
     spread = np.sqrt(covariance.diagonal()) + 1e-4
     votes = (q @ q.T.astype(float) > 0) * covariance / np.outer(spread, spread)
     falls = votes @ totals[0].any(axis=1) < -0.01
-    tests = [_test(totals[:, j], derivatives[owner == j], falls[j]) for j in range(items)]
-    return pd.DataFrame(tests, columns=["n", "statistic", "df", "pvalue", "rmsd"])
+    tests = [
+        _test(totals[:, j], derivatives[owner == j], falls[j], _Residuals(*own), survey)
+        for j, own in enumerate(zip(*residuals, strict=True))
+    ]
+    table = pd.DataFrame(tests, columns=["statistic", "df", "pvalue", "rmsd"])
+    table.insert(0, "n", sum((y >= 0).reshape(-1, items).sum(axis=0) for y, *_ in groups))
+    return table
 
 
 def _distinct(weights: Floats, chance: Floats, terms: Floats) -> tuple[Floats, Floats, Floats]:
@@ -75,15 +96,21 @@ def _distinct(weights: Floats, chance: Floats, terms: Floats) -> tuple[Floats, F
 
 
 def _totals(
-    y: NDArray[Any], chance: Floats, weights: Floats, slopes: Floats, owner: NDArray[Any]
-) -> tuple[Floats, Floats]:
+    y: NDArray[Any],
+    sampling: Floats,
+    chance: Floats,
+    weights: Floats,
+    slopes: Floats,
+    owner: NDArray[Any],
+) -> tuple[Floats, Floats, _Residuals]:
     """By bin, the items' four totals, and the derivatives of the expected in each parameter."""
     items = y.shape[1]
     terms, of_term = np.c_[np.ones_like(chance), slopes], np.r_[np.arange(items), owner]
     # Dividing a posterior by the chance of the given answer takes that answer out of it.
     if_right, if_wrong = terms / chance[:, of_term], terms / (1 - chance[:, of_term])
     totals, derivatives = np.zeros((4, items, BINS)), np.zeros((len(owner), BINS))
-    y, full = _completed(y, chance, weights)
+    full = _completed(y, chance, weights)
+    residuals = _Residuals(np.zeros(y.shape, "f"), np.zeros(y.shape, np.int8))
     for rows, posterior in posteriors(full, chance, weights):
         seen, right = y[rows] >= 0, full[rows] == 1
         sums = np.where(right[:, of_term], posterior @ if_right, posterior @ if_wrong)
@@ -91,19 +118,18 @@ def _totals(
         expected = np.where(right, given, 1 - given)
         others = ((full[rows] >= 0).sum(axis=1, keepdims=True) - 1).clip(1)
         bins = ((right.sum(axis=1, keepdims=True) - right) * (BINS - 1) // others).clip(0, BINS - 1)
-        parts = (seen, right, expected, expected * (1 - expected))
-        totals += [_by_bin(seen * part, bins) for part in parts]
-        derivatives += _by_bin(sums[:, items:] * (seen * given)[:, owner], bins[:, owner])
-    return totals, derivatives
+        residuals.values[rows], residuals.bins[rows] = seen * (right - expected), bins
+        counted = seen * sampling[rows, None]
+        parts = (1, right, expected, expected * (1 - expected))
+        totals += [_by_bin(counted * part, bins) for part in parts]
+        derivatives += _by_bin(sums[:, items:] * (counted * given)[:, owner], bins[:, owner])
+    return totals, derivatives, residuals
 
 
-def _completed(
-    y: NDArray[Any], chance: Floats, weights: Floats
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The responses, and the same with the gaps in each linked part drawn from the posterior."""
+def _completed(y: NDArray[Any], chance: Floats, weights: Floats) -> NDArray[Any]:
+    """The responses, with the gaps in each linked part drawn from the posterior."""
     if (y >= 0).all():
-        return y, y
-    y = y[np.lexsort(y.T)]  # so that the order of the persons does not matter
+        return y
     full, rng = y.copy(), np.random.default_rng(0)
     for persons, items in linked(y):
         given = y[persons][:, items]
@@ -111,7 +137,7 @@ def _completed(
             node = (posterior.cumsum(axis=1)[:, :-1] < rng.random((len(posterior), 1))).sum(axis=1)
             drawn = rng.random(given[rows].shape) < chance[node[:, None], items]
             full[persons[rows, None], items] = np.where(given[rows] < 0, drawn, given[rows])
-    return y, full
+    return full
 
 
 def _by_bin(values: Floats, bins: NDArray[Any]) -> NDArray[Any]:
@@ -121,25 +147,33 @@ def _by_bin(values: Floats, bins: NDArray[Any]) -> NDArray[Any]:
     return np.bincount(places.ravel(), values.ravel(), columns * BINS).reshape(columns, BINS)
 
 
-def _test(totals: Floats, derivatives: Floats, falls: bool) -> tuple[int, float, int, float, float]:
+def _test(
+    totals: Floats, derivatives: Floats, falls: bool, each: _Residuals, survey: Survey
+) -> tuple[float, int, float, float]:
     size, right, expected, variance = totals
-    n = int(size.sum())
-    share = right.sum() / max(n, 1)
+    share = right.sum() / max(size.sum(), 1e-9)
     if falls:
         expected, variance = size * share, size * share * (1 - share)
-    if variance.sum() < GROUP_VARIANCE:
-        return n, np.nan, 0, np.nan, np.nan
-    wanted = min(GROUPS, variance.sum() // GROUP_VARIANCE)
+    wanted = min(GROUPS, variance.sum() // (GROUP_VARIANCE * survey.kish))
+    if not wanted:
+        return np.nan, 0, np.nan, np.nan
     if falls or (right - size * share) @ np.arange(BINS) < 0:
         # No rising curve can follow these answers, so only its level is free to.
         derivatives, wanted = variance[None], max(wanted, 2)
     group = ((variance.cumsum() - variance / 2) * wanted // variance.sum()).clip(0, wanted - 1)
     merge = group[:, None] == np.unique(group[variance > 0])
     size, right, expected, variance = np.array([size, right, expected, variance]) @ merge
-    rmsd = float(np.sqrt(((right - expected) ** 2 / size).sum() / n))
+    rmsd = float(np.sqrt(((right - expected) ** 2 / size).sum() / size.sum()))
     residuals = (right - expected) / np.sqrt(variance)
     basis = span((derivatives @ merge / np.sqrt(variance)).T, len(size))
     if not (df := len(size) - basis.shape[1]):
-        return n, np.nan, 0, np.nan, rmsd
+        return np.nan, 0, np.nan, rmsd
     statistic = float(((residuals - basis @ (basis.T @ residuals)) ** 2).sum())
-    return n, statistic, df, float(chdtrc(df, statistic)), rmsd
+    if not survey.simple:
+        by_group = (each.values[..., None] * merge[each.bins]).sum(axis=1, dtype=float)
+        deviations = survey.deviations(by_group) / np.sqrt(survey.weights @ by_group**2 + 1e-12)
+        deviations -= deviations @ basis @ basis.T
+        effects = deviations.T @ deviations
+        excess = (statistic - effects.trace()) / np.sqrt(np.vdot(effects, effects) / df + 1e-12)
+        statistic = max(float(df + excess), 0.0)
+    return statistic, df, float(chdtrc(df, statistic)), rmsd

@@ -12,6 +12,7 @@ chi-square where the data are complete and the persons are many. Elsewhere:
 - M2 is a sum of products K of two persons' residuals. A person's product with themselves says
   nothing about the mean, and makes sparse tables noisy, so it is dropped. The rest have mean zero,
   and their sum has the variance 2 sum(K^2) whatever V is. It is shifted and scaled to a chi-square.
+- That holds for weighted residuals too. Under replicate weights, clusters take the persons' place.
 
 A cell that is always 1 comes first, so that a mean is a product too.
 """
@@ -21,7 +22,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, cholesky, solve_triangular
+from scipy.linalg import blas, block_diag, cholesky, solve_triangular
 from scipy.special import chdtrc, chndtr, chndtrinc
 
 from cdmirt.inference.margins import Margins, srmsr
@@ -36,11 +37,13 @@ from cdmirt.inference.mixture import (
     slopes,
     span,
 )
+from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import chunks
 
 MOST_MARGINS = 5050  # those of 100 items, whose covariance takes seconds to factor
 PERSONS_PER_CELL = 15  # with fewer, the mean of the textbook M2 is over 0.1 SD too high
 BATCH = 1500  # persons whose products are held at once
+MOST_CLUSTERS = 4000
 
 
 class Untestable(ValueError):
@@ -72,12 +75,14 @@ class _Part:
     def __init__(
         self,
         y: NDArray[Any],
+        sampling: Floats,
         cells: Cells,
         mixture: tuple[Floats, Floats],
         derivatives: list[tuple[Cells, Floats, Floats]],
         most: int,
     ) -> None:
-        self.y, self.cells, self.observed = y, cells, Margins.observed(y)
+        self.y, self.sampling, self.cells = y, sampling, cells
+        self.size, self.observed = sampling.sum(), Margins.observed(y, sampling)
         self.complete = bool((y >= 0).all())
         self.success, self.weights = inside(mixture[0][:, cells]), mixture[1]
         self.derivatives = []
@@ -91,7 +96,7 @@ class _Part:
         variances = np.pad(self.success * (1 - self.success), ((0, 0), (1, 0)))
         covariance = _covariance(means, variances, self.weights, i, j)
         covariance[np.diag_indices(len(i))] *= 1 + 1e-10
-        covariance *= len(y)
+        covariance *= self.size
         self.factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
 
     def whitened(self, columns: Floats) -> Floats:
@@ -99,16 +104,16 @@ class _Part:
 
     def jacobian(self) -> Floats:
         columns = [_slope(self.means, self.weights, *d)[self.i, self.j] for d in self.derivatives]
-        return self.whitened(len(self.y) * np.column_stack(columns))
+        return self.whitened(self.size * np.column_stack(columns))
 
     def total(self) -> Floats:
         """The sum of the persons' residuals, if the data are complete."""
         raw = np.pad(self.observed.both, (1, 0))
-        raw[0] = raw[:, 0] = np.r_[len(self.y), self.observed.both.diagonal()]
+        raw[0] = raw[:, 0] = np.r_[self.size, self.observed.both.diagonal()]
         shift = np.r_[0, self.centre]
         raw -= np.outer(shift, raw[0])
         raw -= np.outer(raw[:, 0], shift)
-        return self.whitened(raw[self.i, self.j] - len(self.y) * self.expected)
+        return self.whitened(raw[self.i, self.j] - self.size * self.expected)
 
     def by_person(self, y: NDArray[Any]) -> tuple[Floats, Floats]:
         """Residuals (persons, margins), and the scores of the parameters if cells are missing."""
@@ -161,19 +166,24 @@ class _Part:
         alike = owner.T @ (stacked.T @ stacked) ** 2 @ owner
         n, each = self.observed.seen, answers[self.cells % len(answers)]
         gain = n * (n * alike - np.outer(sizes, sizes)).clip(0) / np.outer(each, each)
-        return float(np.pad(gain, (1, 0))[self.i, self.j].sum() / len(self.y))
+        # Weights w and v make an entry of H count (w + v - Kish's effect) times: the mean square.
+        kish, cubes = (np.sum(self.sampling**power) / self.size for power in (2, 3))
+        gain *= 2 * cubes - kish**2
+        return float(np.pad(gain, (1, 0))[self.i, self.j].sum() / self.size)
 
 
-def m2(groups: list[Group], estimates: Floats, identified: int, items: int) -> M2:
+def m2(groups: list[Group], survey: Survey, estimates: Floats, identified: int, items: int) -> M2:
     """Test the groups' mixtures at `estimates`, which have `identified` parameters in all."""
-    designs = [list(linked(y)) for y, _ in groups]
+    designs = [list(linked(group.y)) for group in groups]
     most = int(MOST_MARGINS / np.sqrt(max(sum(map(len, designs)), 1)))  # which bounds the memory
-    parts, mixtures = [], [nodes(estimates) for _, nodes in groups]
-    answers = np.zeros(items)
-    for (y, nodes), design, mixture in zip(groups, designs, mixtures, strict=True):
-        derivatives = list(slopes(nodes, estimates))
-        parts += [_Part(y[rows][:, own], own, mixture, derivatives, most) for rows, own in design]
-        answers += (y >= 0).sum(axis=0).reshape(-1, items).sum(axis=0)
+    parts, members, answers = [], [], np.zeros(items)
+    for (y, nodes, persons), design in zip(groups, designs, strict=True):
+        mixture, derivatives = nodes(estimates), list(slopes(nodes, estimates))
+        sampling = survey.weights[persons]
+        for rows, own in design:
+            parts.append(_Part(y[rows][:, own], sampling[rows], own, mixture, derivatives, most))
+            members.append(persons[rows])
+        answers += np.einsum("i,ij->j", sampling, y >= 0).reshape(-1, items).sum(axis=0)
     margins = sum(len(part.i) for part in parts)
     _degrees_of_freedom(margins, 0)
     jacobian = np.concatenate([part.jacobian() for part in parts])
@@ -183,59 +193,89 @@ def m2(groups: list[Group], estimates: Floats, identified: int, items: int) -> M
     basis = span(jacobian, identified)
     free = margins - basis.shape[1]
 
-    if all(
+    if survey.simple and all(
         p.complete and len(p.y) >= max(len(p.i), PERSONS_PER_CELL * len(p.cells)) for p in parts
     ):
         # Some identified parameters move no pair's margin (the ACDM has such). Each still costs a
         # degree of freedom, and rather than drop an arbitrary residual, drop the average one.
         statistic = _length(np.concatenate([part.total() for part in parts]), basis) * df / free
-        scale = 1.0
+        scale = information = 1.0
     else:
-        products, squares = _between_persons(parts, basis)
+        products, squares, simple = _between_persons(parts, basis, _clusters(survey, members))
         products -= sum(part.overfit(answers) for part in parts) * free / margins
         scale = np.sqrt(squares / df)
+        information = simple / df / scale
         statistic = max(float(df + products / scale), 0.0)
-    persons = scale * sum(len(part.y) * len(part.i) for part in parts) / margins
+    effective = information * sum(part.size * len(part.i) for part in parts) / margins
 
     def rmsea(noncentrality: float) -> float:
-        return float(np.sqrt(max(noncentrality, 0) / (df * persons)))
+        return float(np.sqrt(max(noncentrality, 0) / (df * effective)))
 
     low, high = (
         rmsea(chndtrinc(statistic, df, p)) if chndtr(statistic, df, 0) > p else 0.0
         for p in (0.95, 0.05)
     )
     pvalue = float(chdtrc(df, statistic))
-    gap = srmsr([(part.y, part.success, part.weights) for part in parts])
+    gap = srmsr([(part.y, part.sampling, part.success, part.weights) for part in parts])
     return M2(statistic, df, pvalue, rmsea(statistic - df), (low, high), gap)
 
 
-def _between_persons(parts: list[_Part], basis: Floats) -> tuple[float, float]:
-    """The sums of the products of different persons' residuals, and of their squares."""
+def _clusters(survey: Survey, members: list[Cells]) -> list[Cells] | None:
+    """The clusters of each part's members, unless every person is sampled alone."""
+    if (count := survey.clusters.max() + 1) == len(survey.weights):
+        return None
+    if count > MOST_CLUSTERS:
+        raise Untestable(
+            f"M2 takes at most {MOST_CLUSTERS:,} clusters; the replicate weights show {count:,}."
+        )
+    return [survey.clusters[rows] for rows in members]
+
+
+def _between_persons(
+    parts: list[_Part], basis: Floats, clusters: list[Cells] | None
+) -> tuple[float, float, float]:
+    """The sums of the products of different persons' residuals, and of their squares.
+
+    The third figure is what the second would be in a simple random sample.
+    """
     bases = np.split(basis, np.cumsum([len(part.i) for part in parts])[:-1])
-    totals = [np.zeros(len(part.i)) for part in parts]
+    labels = clusters or [np.zeros(len(part.y), int) for part in parts]
+    count = max(own.max() for own in labels) + 1
+    totals = [np.zeros((count, len(part.i))) for part in parts]
     persons = sum(len(part.y) for part in parts)
     batches = -(-persons // BATCH)
-    products, squares, pairs = 0.0, 0.0, 0
+    products, own_products, squares, simple, pairs = 0.0, 0.0, 0.0, 0.0, 0
     for batch in range(batches):
-        own = [part.by_person(part.y[batch::batches]) for part in parts if len(part.y) > batch]
+        rows = slice(batch, None, batches)
         present = [k for k, part in enumerate(parts) if len(part.y) > batch]
-        along = np.concatenate([r @ bases[k] for k, (r, _) in zip(present, own, strict=True)])
-        gram, start = -(along @ along.T), 0
-        for k, (residuals, _) in zip(present, own, strict=True):
-            rows = slice(start, start := start + len(residuals))
-            gram[rows, rows] += residuals @ residuals.T
-            totals[k] += residuals.sum(axis=0)
-        products -= gram.trace()
+        weighted, scores = [], []
+        for k in present:
+            residuals, gradients = parts[k].by_person(parts[k].y[rows])
+            weighted.append(residuals * parts[k].sampling[rows, None])
+            scores.append(gradients * parts[k].sampling[rows, None])
+            totals[k] += (np.arange(count)[:, None] == labels[k][rows]) @ weighted[-1]
+        along = np.concatenate([own @ bases[k] for k, own in zip(present, weighted, strict=True)])
+        gram = block_diag(*(own @ own.T for own in weighted)) - along @ along.T
+        own_products += gram.trace()
         np.fill_diagonal(gram, 0)
+        inverse = 1 / np.concatenate([parts[k].sampling[rows] for k in present])
         squares += np.vdot(gram, gram)
+        simple += inverse @ gram**2 @ inverse
         pairs += len(gram) * (len(gram) - 1)
         # The Jacobian is that of complete data. What else estimation removed is added back.
-        scores = span(np.concatenate([scores for _, scores in own]), len(gram))
-        products += np.vdot(scores, gram @ scores)
+        removed = span(np.concatenate(scores), len(gram))
+        products += np.vdot(removed, gram @ removed)
+    unseen = persons * (persons - 1) / max(pairs, 1)  # for the pairs in different batches
+    squares *= unseen
+    by_cluster = np.column_stack(totals)
+    if clusters:
+        left = by_cluster - by_cluster @ basis @ basis.T
+        gram = left @ left.T
+        own_products, squares = gram.trace(), (np.triu(gram, 1) ** 2).sum() * 2
     if not squares:
         raise Untestable("M2 needs more persons who answered the same items.")
-    products += _length(np.concatenate(totals), basis)
-    return products, squares * persons * (persons - 1) / pairs
+    products += _length(by_cluster.sum(axis=0), basis) - own_products
+    return products, squares, simple * unseen
 
 
 def _length(residuals: Floats, basis: Floats) -> float:

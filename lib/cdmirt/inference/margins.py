@@ -2,6 +2,7 @@
 
 Under routing, those who answered a pair are a select few, and their table is not the model's. So
 the table is completed with what the model expects of the others, given their own responses.
+Each person counts by their `sampling` weight.
 """
 
 from typing import Any, NamedTuple
@@ -12,7 +13,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from cdmirt.inference.mixture import Cells, Floats, Group, inside, linked, posteriors
+from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import chunks
+
+_SIGNS = np.array([1, -1, -1, 1])  # of a table's counts, in its log odds ratio
 
 
 class Margins(NamedTuple):
@@ -23,11 +27,12 @@ class Margins(NamedTuple):
     both: Floats
 
     @classmethod
-    def observed(cls, y: NDArray[Any]) -> "Margins":
+    def observed(cls, y: NDArray[Any], sampling: Floats) -> "Margins":
         counts = np.zeros((3, y.shape[1], y.shape[1]))
         for rows in chunks(len(y), 8192):
             seen, right = (y[rows] >= 0).astype("f"), (y[rows] == 1).astype("f")
-            counts += (seen.T @ seen, right.T @ seen, right.T @ right)
+            own = sampling[rows].astype("f")
+            counts += (seen.T * own @ seen, right.T * own @ seen, right.T * own @ right)
         return cls(*counts)
 
     def tables(self, i: Cells, j: Cells) -> Floats:
@@ -52,9 +57,9 @@ class _Comparison(NamedTuple):
     informed: Floats  # persons, each counted by how much their responses say about the pair
 
 
-def _compare(y: NDArray[Any], success: Floats, weights: Floats) -> _Comparison:
-    success, observed = inside(success), np.array(Margins.observed(y))
-    everyone, centre = np.full(observed[0].shape, float(len(y))), weights @ success
+def _compare(y: NDArray[Any], sampling: Floats, success: Floats, weights: Floats) -> _Comparison:
+    success, observed = inside(success), np.array(Margins.observed(y, sampling))
+    everyone, centre = np.full(observed[0].shape, sampling.sum()), weights @ success
     expected = everyone * [
         everyone > 0,
         centre[:, None] * (everyone > 0),
@@ -64,23 +69,25 @@ def _compare(y: NDArray[Any], success: Floats, weights: Floats) -> _Comparison:
         return _Comparison(observed, observed, expected, everyone)
     right = np.zeros(y.shape[1])
     both, products, known, possible = np.zeros((4, *everyone.shape))
-    y = y[np.lexsort(np.packbits(y < 0, axis=1).T)]  # so that a design's persons are together
+    order = np.lexsort(np.packbits(y < 0, axis=1).T)  # so that a design's persons are together
+    y, sampling = y[order], sampling[order]
     for rows, posterior in posteriors(y, success, weights):
-        missing = y[rows] < 0
+        missing, own = y[rows] < 0, sampling[rows]
         filled = np.where(missing, posterior @ success, y[rows])
         guessed = filled * missing
-        right += filled.sum(axis=0)
-        both += filled.T @ filled - guessed.T @ guessed
+        right += own @ filled
+        both += filled.T * own @ filled - guessed.T * own @ guessed
         starts = np.flatnonzero(np.r_[True, (missing[1:] != missing[:-1]).any(axis=1)])
-        for gaps, mass in zip(missing[starts], np.add.reduceat(posterior, starts), strict=True):
+        masses = np.add.reduceat(posterior * own[:, None], starts)
+        for gaps, mass in zip(missing[starts], masses, strict=True):
             both[np.ix_(gaps, gaps)] += success[:, gaps].T * mass @ success[:, gaps]
         x = filled - centre
         squares = x**2 + filled * (1 - filled)
-        products += x.T @ x
-        known += (x**2).T @ x**2
-        possible += squares.T @ squares
+        products += x.T * own @ x
+        known += (x**2).T * own @ x**2
+        possible += squares.T * own @ squares
     # The share of the variance of a pair's product that the responses determine.
-    mean = products**2 / len(y)
+    mean = products**2 / sampling.sum()
     share = (known - mean).clip(1e-12) / (possible - mean).clip(1e-12)
     completed = np.array([everyone, right[:, None] * (everyone > 0), both])
     return _Comparison(observed, completed, expected, everyone * share)
@@ -100,19 +107,18 @@ def _pairs(comparison: _Comparison) -> dict[str, NDArray[Any]]:
     return {
         "first": i,
         "second": j,
-        "n": observed.seen[i, j].astype(int),
         "observed": correlation,
         "expected": np.where(
             np.isnan(correlation), expected.correlations(i, j), (correlation - gap).clip(-1, 1)
         ),
-        "z": np.array([1, -1, -1, 1]) @ np.log(found / predicted) / np.sqrt(variance * share),
+        "z": _SIGNS @ np.log(found / predicted) / np.sqrt(variance * share),
         "gap": gap,
         "informed": informed,
     }
 
 
-def srmsr(parts: list[tuple[NDArray[Any], Floats, Floats]]) -> float:
-    """The root mean square gap in correlation, of responses from their success and weights."""
+def srmsr(parts: list[tuple[NDArray[Any], Floats, Floats, Floats]]) -> float:
+    """The root mean square gap in correlation. A part has the arguments of `_compare`."""
     pairs = [_pairs(_compare(*part)) for part in parts]
     gap, informed = (np.concatenate([own[key] for own in pairs]) for key in ("gap", "informed"))
     varies = ~np.isnan(gap)
@@ -121,15 +127,39 @@ def srmsr(parts: list[tuple[NDArray[Any], Floats, Floats]]) -> float:
     return float(np.sqrt(np.average(gap[varies] ** 2, weights=informed[varies])))
 
 
-def pair_fit(groups: list[Group], estimates: Floats, cells: int) -> pd.DataFrame:
+def pair_fit(groups: list[Group], survey: Survey, estimates: Floats, cells: int) -> pd.DataFrame:
     """Each pair's residual log odds ratio over its standard error (Chen et al., 2013)."""
     observed, completed, expected = np.zeros((3, 3, cells, cells))
     totals = _Comparison(observed, completed, expected, np.zeros((cells, cells)))
-    for y, nodes in groups:
+    for y, nodes, persons in groups:
         success, weights = nodes(estimates)
         for rows, own in linked(y):
-            part = _compare(y[rows][:, own], success[:, own], weights)
+            sampling = survey.weights[persons[rows]]
+            part = _compare(y[rows][:, own], sampling, success[:, own], weights)
             for total, counts in zip(totals, part, strict=True):
                 total[..., own[:, None], own] += counts
-    table = pd.DataFrame(_pairs(totals)).drop(columns=["gap", "informed"])
+    pairs = _pairs(totals)
+    i, j, seen = pairs["first"], pairs["second"], observed[0]
+    if not survey.simple:
+        y = np.concatenate([group.y for group in groups])
+        survey = survey.take(np.concatenate([group.rows for group in groups]))
+        pairs["z"] /= np.sqrt(_design_effects(y, survey, i, j))
+        seen = Margins.observed(y, np.ones(len(y))).seen
+    table = pd.DataFrame(pairs).drop(columns=["gap", "informed"])
+    table.insert(2, "n", seen[i, j].astype(int))
     return table.assign(pvalue=2 * ndtr(-table["z"].abs()))
+
+
+def _design_effects(y: NDArray[Any], survey: Survey, i: Cells, j: Cells) -> Floats:
+    """(pairs,) of the observed log odds ratios. Sparse tables understate it, hence the floor."""
+
+    def tables(sampling: Floats) -> Floats:
+        return Margins.observed(y, sampling).tables(i, j) + 0.5
+
+    found = tables(survey.weights)
+    if survey.replicates is None:
+        variance = (tables(survey.weights**2) / found**2).sum(axis=0)
+    else:
+        changes = (tables(survey.weights * own) / found - 1 for own in survey.replicates.T)
+        variance = survey.scale * sum((_SIGNS @ change) ** 2 for change in changes)
+    return np.maximum(variance / (1 / found).sum(axis=0), survey.kish)

@@ -26,6 +26,7 @@ class Group(NamedTuple):
 
     y: NDArray[Any]  # (persons, cells)
     nodes: Nodes
+    rows: NDArray[np.intp]  # (persons,) positions in the whole sample
 
 
 def linked(y: NDArray[Any]) -> Iterator[tuple[NDArray[np.intp], Cells]]:

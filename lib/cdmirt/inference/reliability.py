@@ -10,9 +10,12 @@ from cdmirt.inference.mixture import Floats
 from cdmirt.kernels.threads import chunks
 
 
-def empirical_reliability(mean: Floats, sd: Floats) -> float:
+def empirical_reliability(mean: Floats, sd: Floats, weights: Floats) -> float:
     """The share of a skill's variance that lies between the persons' posterior means."""
-    return float(mean.var() / (mean.var() + np.mean(sd**2))) if len(mean) else np.nan
+    if not weights.any():
+        return np.nan
+    between = weights @ (mean - np.average(mean, weights=weights)) ** 2
+    return float(between / (between + weights @ sd**2))
 
 
 def agreement(y: NDArray[Any], q: NDArray[Any]) -> Floats:
@@ -33,22 +36,22 @@ def agreement(y: NDArray[Any], q: NDArray[Any]) -> Floats:
     return products / np.sqrt(pairs.clip(1))
 
 
-def prmse(y: NDArray[Any], q: NDArray[Any]) -> pd.DataFrame:
+def prmse(y: NDArray[Any], q: NDArray[Any], weights: Floats) -> pd.DataFrame:
     """Haberman (2008): how well the subscore, the total and both predict a true subscore.
 
     A subscore is the sum over the items that need the skill, and its reliability is Cronbach's
     alpha. With missing responses, the figures are for a test of the average length taken.
     """
-    seen = y[(y >= 0).any(axis=1)] >= 0
-    right = y[(y >= 0).any(axis=1)] == 1
-    z = (right - right.sum(axis=0) / seen.sum(axis=0).clip(1)) * seen
+    sat = (y >= 0).any(axis=1)
+    seen, scores, weights = y[sat] >= 0, y[sat].clip(0), weights[sat]
+    z = (scores - weights @ scores / (weights @ seen).clip(1e-9)) * seen
     parts = np.c_[q, 1 - q].astype(float)  # each skill's items, then all its other items
     count, total, squares = seen @ parts, z @ parts, z**2 @ parts
-    length = count.sum(axis=0) / max(len(z), 1)
+    length = weights @ count / max(weights.sum(), 1e-9)
     inner, outer = np.split(np.arange(parts.shape[1]), 2)
 
     def average(products: Floats, counts: Floats) -> Floats:
-        return products.sum(axis=0) / counts.sum(axis=0).clip(1)
+        return weights @ products / (weights @ counts).clip(1e-9)
 
     covariance = average(total**2 - squares, count * (count - 1))  # of two items of a part
     variance = length * average(squares, count) + length * (length - 1) * covariance

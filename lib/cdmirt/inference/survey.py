@@ -72,6 +72,10 @@ class Survey:
         signs = np.packbits(np.c_[clear & (moves > 0), clear & (moves < 0)], axis=1)
         return np.unique(signs, axis=0, return_inverse=True)[1]
 
+    def excess(self, design_effect: float) -> float:
+        """What clusters and informative weights add to Kish's figure, as a factor of 1 or more."""
+        return max(design_effect / self.kish, 1.0)
+
     def take(self, rows: Any) -> "Survey":
         """These persons, with the weights that they have in the whole sample."""
         replicates = None if self.replicates is None else self.replicates[rows]

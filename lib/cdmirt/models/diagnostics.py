@@ -75,7 +75,9 @@ def with_intervals(table: pd.DataFrame, level: float, df: float = np.inf) -> pd.
 def m2(data: Responses, likelihood: Likelihood, identified: int) -> M2:
     try:
         groups = _groups(data, _cells(data), likelihood)
-        return limited_information(groups, likelihood.estimates, identified, len(data.items))
+        return limited_information(
+            groups, survey_of(data), likelihood.estimates, identified, len(data.items)
+        )
     except Untestable as reason:
         raise InputError(str(reason)) from None
 
@@ -83,14 +85,16 @@ def m2(data: Responses, likelihood: Likelihood, identified: int) -> M2:
 @serial_blas()
 def item_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
     groups = _groups(data, data.y.reshape(len(data.y), -1), likelihood)
-    table = score_groups(groups, likelihood.estimates, likelihood.on_boundary, data.blueprint.q)
+    table = score_groups(
+        groups, survey_of(data), likelihood.estimates, likelihood.on_boundary, data.blueprint.q
+    )
     return _adjusted(table.set_axis(pd.Index(data.items, name="item")), adjust)
 
 
 @serial_blas()
 def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
     groups = _groups(data, _cells(data), likelihood)
-    table = margins.pair_fit(groups, likelihood.estimates, data.y[0].size)
+    table = margins.pair_fit(groups, survey_of(data), likelihood.estimates, data.y[0].size)
     names = {}
     for number, side in enumerate(("first", "second"), 1):
         time, item = np.divmod(table.pop(side).to_numpy(), len(data.items))
@@ -102,7 +106,8 @@ def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFra
 
 def unsupported_skills(data: Responses) -> NDArray[np.bool_]:
     """(skills,) those whose stated reliability and accuracy would come mostly from the prior."""
-    return agreement(data.y.reshape(-1, len(data.items)), data.blueprint.q) < LEAST_AGREEMENT
+    y = data.y if data.weights is None else data.y[data.weights > 0]
+    return agreement(y.reshape(-1, len(data.items)), data.blueprint.q) < LEAST_AGREEMENT
 
 
 def on_unsupported_skills(data: Responses) -> list[str]:
@@ -117,9 +122,10 @@ def on_unsupported_skills(data: Responses) -> list[str]:
 
 def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
     _, mean, sd = posterior
+    weights = survey_of(data).weights
     measured = responses_by_skill(data).transpose(1, 2, 0) > 0
     rows = [
-        (time, skill, empirical_reliability(mean[sat, t, k], sd[sat, t, k]))
+        (time, skill, empirical_reliability(mean[sat, t, k], sd[sat, t, k], weights[sat]))
         for t, time in enumerate(data.times)
         for k, (skill, sat) in enumerate(zip(data.skills, measured[t], strict=True))
     ]
@@ -129,9 +135,12 @@ def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
 
 
 def _groups(data: Responses, y: NDArray[Any], likelihood: Likelihood) -> list[Group]:
+    """Without the persons who have no weight."""
+    weights = survey_of(data).weights
+    members = [rows[weights[rows] > 0] for rows in data.members]
     return [
-        Group(y[rows], partial(likelihood.nodes, group=group))
-        for group, rows in enumerate(data.members)
+        Group(y[rows], partial(likelihood.nodes, group=group), rows)
+        for group, rows in enumerate(members)
         if (y[rows] >= 0).any()
     ]
 

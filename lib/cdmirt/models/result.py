@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
+from cdmirt.data.limits import check_count
 from cdmirt.data.responses import Responses, check_responses, constant_items
 from cdmirt.inference.information import Covariance, Errors
 from cdmirt.inference.m2 import M2
@@ -24,7 +25,9 @@ from cdmirt.models import diagnostics
 from cdmirt.models.design import Design, responses_by_skill
 from cdmirt.models.diagnostics import Likelihood
 from cdmirt.models.forms import grouped_like
-from cdmirt.models.model import Floats, Model, Posterior
+from cdmirt.models.model import Floats, Model, Posterior, Seed
+from cdmirt.models.person_fit import person_fit
+from cdmirt.models.plausible import plausible_values
 from cdmirt.models.records import Stored, write
 from cdmirt.models.summary import Summary
 
@@ -227,6 +230,38 @@ class Fit(
         data = self._scored(data)
         _, mean, sd = self._posterior_of(data)
         return self._tidy(data, score=mean, sd=sd, responses=responses_by_skill(data))
+
+    def plausible_values(
+        self, count: int = 5, data: Responses | None = None, seed: Seed = 0
+    ) -> pd.DataFrame:
+        """Draws of each person's skills from their posterior, for analyses of a population.
+
+        Unlike scores, they have the population's spread. Analyse each set, and combine the results
+        by Rubin's rules. Like `predictions`, they follow the model where there is no response.
+
+        Parameters
+        ----------
+        count : int
+            The number of sets.
+        data : Responses, optional
+            New persons.
+        seed : int
+
+        Returns
+        -------
+        DataFrame
+            Tidy: person, (time,) skill, pv1, pv2 and so on, responses.
+
+        Examples
+        --------
+        >>> list(cm.DINA().fit(cm.datasets.ecpe()).plausible_values(2))
+        ['person', 'skill', 'pv1', 'pv2', 'responses']
+        """
+        check_count("count", count, 1)
+        data = self._scored(data)
+        sets = plausible_values(self.model, data, count, seed)
+        columns = {f"pv{number}": values for number, values in enumerate(sets, 1)}
+        return self._tidy(data, **columns, responses=responses_by_skill(data))
 
     def classify(
         self, method: str = "EAP", cut: float | None = None, data: Responses | None = None
@@ -431,12 +466,35 @@ class Fit(
         """
         return diagnostics.pair_fit(self.data.steps, self.likelihood, adjust)
 
+    def person_fit(self, data: Responses | None = None, seed: Seed = 0) -> pd.DataFrame:
+        """How surprising each person's answers are, given their skills.
+
+        Parameters
+        ----------
+        data : Responses, optional
+            New persons.
+        seed : int
+            Of the simulated persons, among whom each real one is ranked.
+
+        Returns
+        -------
+        DataFrame
+            By person: `responses`; `lz`, which is negative for surprising answers; and its
+            `pvalue`, not adjusted for the number of persons. Both are NaN with no response.
+
+        Examples
+        --------
+        >>> cm.DINA().fit(cm.datasets.ecpe()).person_fit().shape
+        (2922, 3)
+        """
+        return person_fit(self.model, self.likelihood, self._scored(data), seed)
+
     def reliability(self) -> pd.DataFrame:
         """The share of each skill's variance that its scores recover. Tidy: (time,) skill."""
         return diagnostics.reliability(self.data, self.posterior)
 
     def summary(self) -> Summary:
-        """The fit at a glance, for a terminal or Jupyter."""
+        """The fit at a glance, for a terminal or Jupyter. Its `to_latex()` is for a paper."""
         blueprint = self.model.blueprint
         figures = {
             "Persons": f"{self.nobs:,}",
@@ -451,6 +509,8 @@ class Fit(
             figures["Identified"] = f"{self.n_identified:,}"
         figures["Log-likelihood"] = f"{self.llf:,.2f}"
         if self.maximised:
+            if self.data.weighted:
+                figures["Design effect"] = f"{self.design_effect:.2f}"
             figures |= {"AIC": f"{self.aic:,.2f}", "BIC": f"{self.bic:,.2f}"}
         figures["Iterations"] = f"{self.iterations:,}"
         figures["Converged"] = "yes" if self.converged else "no"

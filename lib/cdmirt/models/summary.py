@@ -1,11 +1,22 @@
-"""A fit's summary, as text for a terminal and as HTML for Jupyter."""
+"""A fit's summary, as text for a terminal, as HTML for Jupyter and as LaTeX for a paper."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 import pandas as pd
 
 _MOST_ROWS = 120
+# A bracket or a star that begins a row would be read as an argument of the line break before it.
+_LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | dict.fromkeys(map(chr, range(32)), " ")
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +52,43 @@ class Summary:
             ),
         ]
         return without_maths("\n".join(parts))
+
+    def to_latex(self) -> str:
+        """The summary with every row of its tables, for a document with booktabs and longtable."""
+        figures = pd.Series(self.figures).to_frame("")
+        blocks = [
+            _longtable(self.title, figures),
+            *(rf"\noindent\emph{{Note:}} {_latex(note)}" for note in self.notes),
+            *(_longtable(heading, table) for heading, table in self.tables.items()),
+        ]
+        return "\n\n".join(blocks) + "\n"
+
+
+def _longtable(caption: str, table: pd.DataFrame) -> str:
+    def line(cells: Iterable[Any]) -> str:
+        return " & ".join(map(_latex, cells)) + r" \\"
+
+    labels = table.index.to_frame().to_numpy(object)
+    header = [*table.index.names, *table.columns]
+    rows = zip(labels, table.to_numpy(object), strict=True)
+    return "\n".join(
+        [
+            rf"\begin{{longtable}}{{{'l' * labels.shape[1]}{'r' * table.shape[1]}}}",
+            rf"\caption{{{_latex(caption)}}} \\",
+            r"\toprule",
+            *([line(header), r"\midrule"] if any(header) else []),
+            *(line([*label, *values]) for label, values in rows),
+            r"\bottomrule",
+            r"\end{longtable}",
+        ]
+    )
+
+
+def _latex(value: Any) -> str:
+    """A number, or text in which nothing is a command."""
+    if isinstance(value, float):
+        return f"${_number(value)}$" if math.isfinite(value) else ""
+    return "" if value is None else str(value).translate(_LATEX)
 
 
 def without_maths(html: str) -> str:

@@ -1,0 +1,72 @@
+"""Plausible values: draws of each person's skills from their posterior (Mislevy, 1991)."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdmirt.data.errors import InputError
+from cdmirt.data.responses import Responses
+from cdmirt.inference import posterior_draws
+from cdmirt.kernels.threads import chunks, serial_blas
+from cdmirt.models.classes.base import ClassModel
+from cdmirt.models.irt.item_table import success
+from cdmirt.models.irt.normal import cholesky
+from cdmirt.models.irt.parameters import LogisticParameters
+from cdmirt.models.model import Floats, Model, Seed
+from cdmirt.progress import tracked
+
+
+@serial_blas()
+def plausible_values(model: Model, data: Responses, count: int, seed: Seed) -> Floats:
+    """(count, persons, times, skills). Each set has its own draw of the parameters, if any."""
+    if not isinstance(model, ClassModel) and not isinstance(model.values, LogisticParameters):
+        raise InputError(
+            f"{model.name} does not model a person across times, so it has no plausible values. "
+            "Use JointCalibration."
+        )
+    rng, draws = np.random.default_rng(seed), model.values.draws
+    sets = np.empty((count, *data.y.shape[:2], len(data.skills)))
+    for own in tracked(sets, "Drawing plausible values"):
+        drawn = replace(model, parameters=draws[rng.integers(len(draws))])  # type: ignore[type-var]
+        for group, rows in enumerate(data.members):
+            if len(rows) and isinstance(drawn, ClassModel):
+                own[rows] = _of_states(drawn, data.y[rows], group, rng)
+            elif len(rows):
+                own[rows] = _of_thetas(drawn.values, data.steps.y[rows], group, rng)
+    return sets
+
+
+def _of_states(model: ClassModel, y: NDArray[Any], group: int, rng: np.random.Generator) -> Floats:
+    """On the scale of the scores: a state's is the posterior mean of one who is surely in it."""
+    states, initial = model.assembly.states, model.assembly.initial(model.values)
+    matrices, skills = model.assembly.matrices(model.values)[group], []
+    for rows in chunks(len(y), 2**21 // (y.shape[1] * len(states)) + 1):
+        loglik = model._by_state(y[rows].swapaxes(0, 1))
+        paths = posterior_draws.of_paths(loglik, initial[group], matrices, rng)
+        certain = 1.0 * (paths[..., None] == np.arange(len(states)))
+        skills.append(states.moments(states.margins(certain), initial[0])[0])
+    return np.concatenate(skills)
+
+
+def _of_thetas(
+    values: LogisticParameters, steps: NDArray[Any], group: int, rng: np.random.Generator
+) -> Floats:
+    """The latent vector is drawn together with the passages' effects."""
+    loadings, table, factor = values.loadings, values.table, cholesky(values.cov[group])
+    times, passages = len(loadings), len(values.blueprint.passages)
+
+    def thetas(z: Floats) -> Floats:
+        return np.tensordot(values.mean[group] + z[:, : len(factor)] @ factor.T, loadings, (1, 2))
+
+    def chances(z: Floats) -> Floats:
+        skills = thetas(z).reshape(len(z) * times, -1)
+        effects = z[:, len(factor) :].reshape(len(skills), passages)
+        return success(values.blueprint, table, skills, effects).reshape(len(z), -1)
+
+    y, size = steps.reshape(len(steps), -1), len(factor) + times * passages
+    blocks = chunks(len(y), 2**21 // (size * (size + y.shape[1])) + 1)
+    return np.concatenate(
+        [thetas(posterior_draws.of_normals(y[b], chances, size, rng)) for b in blocks]
+    )
