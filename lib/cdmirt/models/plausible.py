@@ -10,6 +10,7 @@ from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.inference import posterior_draws
 from cdmirt.kernels.threads import chunks, serial_blas
+from cdmirt.models.classes.assembly import Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.irt.item_table import success
 from cdmirt.models.irt.normal import cholesky
@@ -29,24 +30,27 @@ def plausible_values(model: Model, data: Responses, count: int, seed: Seed) -> F
     rng, draws = np.random.default_rng(seed), model.values.draws
     sets = np.empty((count, *data.y.shape[:2], len(data.skills)))
     for own in tracked(sets, "Drawing plausible values"):
-        drawn = replace(model, parameters=draws[rng.integers(len(draws))])  # type: ignore[type-var]
+        values = draws[rng.integers(len(draws))]
         for group, rows in enumerate(data.members):
-            if len(rows) and isinstance(drawn, ClassModel):
-                own[rows] = _of_states(drawn, data.y[rows], group, rng)
+            if len(rows) and isinstance(model, ClassModel):
+                own[rows] = _of_states(model, values, data.y[rows], group, rng)
             elif len(rows):
-                own[rows] = _of_thetas(drawn.values, data.steps.y[rows], group, rng)
+                own[rows] = _of_thetas(values, data.steps.y[rows], group, rng)
     return sets
 
 
-def _of_states(model: ClassModel, y: NDArray[Any], group: int, rng: np.random.Generator) -> Floats:
+def _of_states(
+    model: ClassModel, values: Parameters, y: NDArray[Any], group: int, rng: np.random.Generator
+) -> Floats:
     """On the scale of the scores: a state's is the posterior mean of one who is surely in it."""
-    states, initial = model.assembly.states, model.assembly.initial(model.values)
-    matrices, skills = model.assembly.matrices(model.values)[group], []
+    parts, states = model.assembly, model.assembly.states
+    drawn = replace(model, parameters=values)  # type: ignore[type-var]
+    prior, skills = (parts.initial(values)[group], parts.matrices(values)[group]), []
     for rows in chunks(len(y), 2**21 // (y.shape[1] * len(states)) + 1):
-        loglik = model._by_state(y[rows].swapaxes(0, 1))
-        paths = posterior_draws.of_paths(loglik, initial[group], matrices, rng)
+        loglik = drawn._by_state(y[rows].swapaxes(0, 1))
+        paths = posterior_draws.of_paths(loglik, *prior, rng)
         certain = 1.0 * (paths[..., None] == np.arange(len(states)))
-        skills.append(states.moments(states.margins(certain), initial[0])[0])
+        skills.append(states.moments(states.margins(certain), parts.initial(model.values)[0])[0])
     return np.concatenate(skills)
 
 
