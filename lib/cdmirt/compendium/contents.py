@@ -19,7 +19,8 @@ _PARTS = {
 }
 _NOTEBOOKS = (
     "threshold_problem", "illustration_1", "illustration_2", "illustration_3", "spatial_rotation",
-    "reading_comparison", "pisa_as_given", "reading_simulation", None,
+    "reading_comparison", "pisa_as_given", "reading_simulation",
+    "without_guessing", "real_skills", "fair_mastery", None,
 )  # fmt: skip
 
 

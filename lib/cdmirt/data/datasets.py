@@ -14,7 +14,14 @@ from cdmirt.data.errors import DataUnavailable
 from cdmirt.data.reader import read
 from cdmirt.data.responses import Responses
 
-__all__ = ["ecpe", "pisa_reading", "pisa_reading_whole", "published_figures", "spatial_rotation"]
+__all__ = [
+    "ecpe",
+    "fraction_subtraction",
+    "pisa_reading",
+    "pisa_reading_whole",
+    "published_figures",
+    "spatial_rotation",
+]
 
 SPATIAL_URL = (
     "https://raw.githubusercontent.com/cran/hmcdm/a1b376a6476e79e1cc78030977bf82ef79e9f257/data/"
@@ -28,6 +35,11 @@ SPATIAL_SHA256 = {
 def ecpe() -> Responses:
     """The ECPE grammar section: 2,922 examinees, 28 items, 3 skills (Templin & Hoffman, 2013)."""
     return read(ROOT / "data/ecpe.csv", ROOT / "data/ecpe_q.csv")
+
+
+def fraction_subtraction() -> Responses:
+    """Subtraction of fractions: 536 students, 20 items, 8 skills (Tatsuoka, 1984)."""
+    return read(ROOT / "data/fraction_subtraction.csv", ROOT / "data/fraction_subtraction_q.csv")
 
 
 def pisa_reading() -> Responses:

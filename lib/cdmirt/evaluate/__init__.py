@@ -6,7 +6,9 @@ from cdmirt.evaluate.groups import effects, group_differences
 from cdmirt.evaluate.item_invariance import dif, drift
 from cdmirt.evaluate.item_selection import select_item_models
 from cdmirt.evaluate.likelihood_ratio import likelihood_ratio
+from cdmirt.evaluate.paradoxes import paradoxes
 from cdmirt.evaluate.passages import ignoring_passages
+from cdmirt.evaluate.prediction import held_out
 from cdmirt.evaluate.q_validation import suggest_q
 from cdmirt.evaluate.recovery import pccr, sccr
 from cdmirt.evaluate.subscores import added_value
@@ -21,9 +23,11 @@ __all__ = [
     "drift",
     "effects",
     "group_differences",
+    "held_out",
     "ignoring_passages",
     "likelihood_ratio",
     "one_skill",
+    "paradoxes",
     "pccr",
     "sccr",
     "select_item_models",

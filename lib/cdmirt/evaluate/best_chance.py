@@ -13,7 +13,8 @@ from cdmirt.models.classes.additive import ACDM, LLM, RRUM
 from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.classes.gdina import GDINA
-from cdmirt.models.irt.growth import JointCalibration, LinearGrowth
+from cdmirt.models.diagnostics import survey_of
+from cdmirt.models.irt.growth import JointCalibration, LinearGrowth, growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.levels.gdm import GDM, has_default_levels
 from cdmirt.models.model import Model
@@ -40,6 +41,7 @@ class Search(NamedTuple):
     attempts: dict[str, Attempt]
     leader: str | None  # None where nothing could be fitted under the Q-matrix
     explanations: list[str]
+    effect: float  # the design effect by which it judged
 
     @property
     def fits(self) -> dict[str, Fit[Any]]:
@@ -55,7 +57,17 @@ def free_parameters(fit: Fit[Any]) -> float:
     return float(fit.n_identified - guesses / 2)
 
 
-def search(family: str, data: Responses, seed: int) -> Search:
+def design_effect(data: Responses) -> float:
+    """What a parameter costs under weights and clusters: one figure, so that all pay alike."""
+    if not data.weighted:
+        return 1.0
+    items = M2PL(starts=1)
+    model = growth_model(data, items) if len(data.times) > 1 else items
+    fit = attempt(model, one_skill(data), 0).fit
+    return fit.design_effect if fit else survey_of(data).kish
+
+
+def search(family: str, data: Responses, seed: int, effect: float) -> Search:
     """Fit the "binary" or the "continuous" family's models from one start, and the best in full."""
     build, ask, overall = _FAMILIES[family]
     questions = list(ask(data))
@@ -73,8 +85,8 @@ def search(family: str, data: Responses, seed: int) -> Search:
     for setting, answers in tracked(questions, f"Fitting {family} skills"):
         for answer in tracked(answers, f"Trying each kind of {setting}"):
             consider(best | {setting: answer}, data)
-        if not (leader := _leader(attempts)):
-            return Search(attempts, None, [])
+        if not (leader := _leader(attempts, effect)):
+            return Search(attempts, None, [], effect)
         best, _ = tried_with[leader]
     explanations = [text for _, answers in questions for text in answers.values()]
     if len(data.skills) > 1:
@@ -82,25 +94,24 @@ def search(family: str, data: Responses, seed: int) -> Search:
         for changes in overall:
             consider(best | changes, one_skill(data))
 
-    if leader := _leader(attempts):
+    if leader := _leader(attempts, effect):
         settings, own = tried_with[leader]
         attempts[leader] = attempt(build(settings, own, True)[0], own, seed)
-    return Search(attempts, _leader(attempts), explanations)
+    return Search(attempts, _leader(attempts, effect), explanations, effect)
 
 
-def on_levels(data: Responses, seed: int) -> Search:
+def on_levels(data: Responses, seed: int, effect: float) -> Search:
     """The one model that lets each skill be of either kind."""
     items = GDM(tolerance=FINAL_EM["tolerance"])
     model = FOHM(items, method="em", forgetting=True) if len(data.times) > 1 else items
     attempts = {model.name: attempt(model, data, seed)} if has_default_levels(data) else {}
-    return Search(attempts, _leader(attempts), [])
+    return Search(attempts, _leader(attempts, effect), [], effect)
 
 
-def _leader(attempts: dict[str, Attempt]) -> str | None:
+def _leader(attempts: dict[str, Attempt], effect: float) -> str | None:
     """The best model by AIC; of equals, the one that was tried first."""
     fits = {name: tried.fit for name, tried in attempts.items() if tried.fit}
-    cost = next((fit.design_effect for fit in fits.values()), 1)  # the first's: each is costly
-    merit = {name: fit.llf - cost * free_parameters(fit) for name, fit in fits.items()}
+    merit = {name: fit.llf - effect * free_parameters(fit) for name, fit in fits.items()}
     return max(merit, key=merit.__getitem__, default=None)
 
 

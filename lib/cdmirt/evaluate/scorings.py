@@ -26,23 +26,26 @@ def growth_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = Non
     - `yes_no`: whether the person became a master. A continuous model's scores are cut so as to
       give the share of `masters` of each skill, over both times.
 
+    `ceiling` is what `yes_no` would be with the true skills in place of the scores. `brier` is the
+    mean squared error of `p_growth` as a forecast that the skill rose, which is a proper score.
+
     Then the mean estimate, as it is and floored, and the share who grew (positive less negative
     estimates), each beside its true value. All are over the persons whose growth was measured.
     """
-    estimate = fit.growth()["growth"].to_numpy(float).reshape(len(skills), -1)
+    table = fit.growth()[["growth", "p_growth"]]
+    estimate, p_growth = table.to_numpy(float).T.reshape(2, len(skills), -1)
     unknown, ends = np.isnan(estimate), _scores(fit)[:, [0, -1]]
     true = np.where(unknown, np.nan, skills[:, -1].astype(float) - skills[:, 0])
     if fit.model.family == "binary":
         graded, gained = ends[:, 1] - ends[:, 0], estimate.clip(0)
-    elif masters is None:
-        graded, gained = estimate, np.full(true.shape, np.nan)
     else:
-        master = _top(ends, masters)
-        graded, gained = estimate, 1.0 * (master[:, 1] > master[:, 0])
+        graded, gained = estimate, _crossed(ends, masters)
     columns = {
         "paper": _correlations(estimate.clip(0), true.clip(0)),
         "graded": _correlations(graded, true),
         "yes_no": _correlations(gained, true),
+        "ceiling": _correlations(_crossed(skills[:, [0, -1]], masters), true),
+        "brier": _means((p_growth - (true > 0)) ** 2),
         "mean_growth": _means(estimate),
         "mean_floored": _means(estimate.clip(0)),
         "true_mean": _means(true),
@@ -50,6 +53,17 @@ def growth_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = Non
         "true_share": _means(np.sign(true)),
     }
     return pd.DataFrame({"skill": fit.data.skills, **columns})
+
+
+def _crossed(ends: NDArray[Any], masters: Floats | None) -> Floats:
+    """From (persons, 2, skills), whether each rose past the cut that gives so many masters."""
+    if np.isin(ends, (0, 1)).all():
+        master = ends
+    elif masters is None:
+        return np.full(ends[:, 0].shape, np.nan)
+    else:
+        master = _top(ends, masters)
+    return 1.0 * (master[:, 1] > master[:, 0])
 
 
 def score_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = None) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from scipy.special import xlogy
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses, check_responses
-from cdmirt.evaluate.best_chance import Search, free_parameters, on_levels, search
+from cdmirt.evaluate.best_chance import Search, design_effect, free_parameters, on_levels, search
 from cdmirt.evaluate.comparison import gap_se, tabulate
 from cdmirt.evaluate.dependence import Cluster, dependent_clusters, thinned
 from cdmirt.models.diagnostics import survey_of
@@ -79,7 +79,7 @@ class Verdict:
     @property
     def like_noise(self) -> bool:
         """Whether no model describes the responses better than chance does, by BIC."""
-        return bool(self.fits) and _like_noise(list(self.fits.values()))
+        return bool(self.fits) and _like_noise(self._searches)
 
     @property
     def headline(self) -> str:
@@ -184,12 +184,12 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
 
 
 def _searches(data: Responses, seed: int) -> dict[str, Search]:
-    searches = {}
+    searches, effect = {}, design_effect(data)
     with progress("Fitting each kind of skill", len(FAMILIES) + 1) as work:
         for family in FAMILIES:
-            searches[family] = search(family, data, seed)
+            searches[family] = search(family, data, seed, effect)
             work.advance()
-        return searches | {"ordered": on_levels(data, seed)}
+        return searches | {"ordered": on_levels(data, seed, effect)}
 
 
 class _Lead(NamedTuple):
@@ -200,9 +200,8 @@ class _Lead(NamedTuple):
     error: float
 
     @classmethod
-    def of(cls, first: Fit[Any], second: Fit[Any]) -> _Lead:
+    def of(cls, first: Fit[Any], second: Fit[Any], effect: float) -> _Lead:
         """Under weights, a point is worth less by the design effect."""
-        effect = (first.design_effect + second.design_effect) / 2
         gap, extra = first.llf - second.llf, free_parameters(first) - free_parameters(second)
         return cls(gap / effect - extra, gap / effect - extra / 2, gap_se(first, second) / effect)
 
@@ -224,21 +223,21 @@ class _Lead(NamedTuple):
 
 def _ruling(searches: dict[str, Search], dependent: bool) -> _Ruling:
     """Tests 1 and 2, on one data set."""
-    best = {}
+    best, effect = {}, searches["binary"].effect
     for family in FAMILIES:
         if not (found := searches[family]).leader:
             return _Ruling(None, _refusal(family, found))
         best[found.leader] = found.fits[found.leader]
-    if _like_noise([fit for found in searches.values() for fit in found.fits.values()]):
+    if _like_noise(searches):
         return _Ruling(None, "By BIC, no model describes these responses better than chance does.")
 
     ahead, behind = best
-    if _Lead.of(best[ahead], best[behind]).charged <= 0:
+    if _Lead.of(best[ahead], best[behind], effect).charged <= 0:
         ahead, behind = behind, ahead
     first, second = best[ahead], best[behind]
     if mixed := _mixed(searches["ordered"], first, ahead):
         return mixed
-    lead = _Lead.of(first, second)
+    lead = _Lead.of(first, second, effect)
     if np.isnan(lead.error):
         return _Ruling(None, f"The best of each, {ahead} and {behind}, fit alike.", first)
     reason = (
@@ -246,7 +245,7 @@ def _ruling(searches: dict[str, Search], dependent: bool) -> _Ruling:
         f"({behind}) {lead}"
     )
     trailing = searches[second.model.family]
-    if (dependent or first.nobs / first.design_effect < FEW_PERSONS) and not lead.clear:
+    if (dependent or first.nobs / effect < FEW_PERSONS) and not lead.clear:
         few = f"the information of fewer than {FEW_PERSONS} persons"
         doubt = f"With {'dependent items' if dependent else few}, both leads must exceed two "
         doubt += "standard errors."
@@ -268,7 +267,7 @@ def _mixed(levels: Search, rival: Fit[Any], name: str) -> _Ruling | None:
         return None
     if not fit.discreteness.min() < THRESHOLD < fit.discreteness.max():
         return None
-    lead = _Lead.of(fit, rival)
+    lead = _Lead.of(fit, rival, levels.effect)
     if not (lead.clear and lead.enough):
         return None
     skills = fit.shape().groupby("kind").groups
@@ -291,10 +290,11 @@ def _refusal(family: str, found: Search) -> str:
     )
 
 
-def _like_noise(fits: list[Fit[Any]]) -> bool:
+def _like_noise(searches: dict[str, Search]) -> bool:
     """Whether independent answers, with a chance for each item or each cell, have the best BIC."""
-    first = fits[0]
-    y, weights, effect = first.data.steps.y, survey_of(first.data).weights, first.design_effect
+    fits = [fit for found in searches.values() for fit in found.fits.values()]
+    first, effect = fits[0], searches["binary"].effect
+    y, weights = first.data.steps.y, survey_of(first.data).weights
     charge = effect * np.log(first.nobs / effect)
     by_cell = np.array([np.einsum("i,itj->tj", weights, y == score) for score in (0, 1)])
     chance = []

@@ -1,10 +1,11 @@
 """Figures from results and tidy tables, in one theme."""
 
 from cdmirt.plots.fits import growth, item_curves, mastery_profiles, transitions
-from cdmirt.plots.levels import shapes
+from cdmirt.plots.levels import discreteness, shapes
 from cdmirt.plots.recovery import robustness, summaries
 
 __all__ = [
+    "discreteness",
     "growth",
     "item_curves",
     "mastery_profiles",

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from cdmirt.data.errors import InputError
 from cdmirt.models.levels.fit import LevelFit
+from cdmirt.models.levels.shape import THRESHOLD
 from cdmirt.models.result import Fit
 from cdmirt.plots.theme import GREY, palette, themed
 
@@ -58,4 +60,39 @@ def shapes(fit: Fit[Any]) -> Figure:
     figure.legend(panels[0, 0].lines, [*colours, "normal"], loc="outside right upper")
     figure.supxlabel("Standardised score", size="medium")
     figure.supylabel("Share of persons", size="medium")
+    return figure
+
+
+@themed
+def discreteness(table: pd.DataFrame) -> Figure:
+    """Each skill's discreteness with its interval, coloured by its kind.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `fit.shape()`, or several such tables under `pandas.concat`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> row = {"discreteness": 0.7, "low": 0.6, "high": 0.8, "kind": "continuous"}
+    >>> figure = cm.plots.discreteness(pd.DataFrame(row, ["reading"]))
+    """
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(6.5, 1.2 + 0.25 * len(table)))
+    table, colours = table.assign(row=range(len(table))), palette(["binary", "continuous"])
+    for kind, own in table.groupby("kind"):
+        colour = colours.get(kind, GREY)
+        axes.hlines(own["row"], own["low"], own["high"], colour)
+        axes.plot(own["discreteness"], own["row"], "o", color=colour, label=kind)
+    axes.axvline(THRESHOLD, color=GREY, linestyle=":")
+    names = table.index.to_frame().astype(str).agg(": ".join, axis=1)
+    axes.set_yticks(table["row"], names)
+    axes.set_xticks([2 / np.pi, THRESHOLD, 1], ["0.64\nnormal", f"{THRESHOLD}", "1\ntwo points"])
+    axes.set(xlabel="Discreteness", xlim=(0.5, 1.02), ylim=(len(table), -1))
+    figure.legend(loc="outside upper center", ncols=3)
     return figure

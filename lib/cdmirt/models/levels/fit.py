@@ -186,7 +186,9 @@ class LevelFit(StateFit, kind="level fit"):
     def _shape(self) -> pd.DataFrame:
         ends = np.full((len(self.data.skills), 2), np.nan)
         with serial_blas():
-            for k in tracked(np.flatnonzero(~self._shapeless), "Finding each skill's shape"):
+            for k in tracked(
+                np.flatnonzero(~self._shapeless).tolist(), "Finding each skill's shape"
+            ):
                 ends[k] = self._profile.end(k, -1), self._profile.end(k, 1)
         table = self.discreteness.to_frame().assign(low=ends[:, 0], high=ends[:, 1])
         return table.assign(kind=[kind_of(*own) for own in ends])

@@ -1,0 +1,3 @@
+tests: [ecpe]
+folds: 2
+levels: 4
