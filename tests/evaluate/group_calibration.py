@@ -10,15 +10,21 @@ import numpy as np
 import pandas as pd
 
 import cdmirt as cm
-from cdmirt.studies.group_worlds import FAULTY, trial, true_effect, unequal_groups
+from cdmirt.studies import group_worlds as worlds
 
 STATIC = {"binary": cm.DINA(), "continuous": cm.M2PL()}
 GROWTH = {"binary": cm.FOHM(), "continuous": cm.JointCalibration()}
 
 
 def effects(family, rng, persons):
-    table = cm.evaluate.effects(GROWTH[family].fit(trial(family, persons, rng), rng))
-    return coverage(table, "effect", true_effect(family))
+    table = cm.evaluate.effects(GROWTH[family].fit(worlds.trial(family, persons, rng), rng))
+    return coverage(table, "effect", worlds.true_effect(family))
+
+
+def regression(family, rng, persons):
+    fit = STATIC[family].fit(worlds.with_covariates(family, persons, rng))
+    table = cm.evaluate.regression(fit, seed=rng)
+    return coverage(table[::2], "coefficient", worlds.true_coefficients(family)[::2])
 
 
 def coverage(table, column, truth):
@@ -27,18 +33,18 @@ def coverage(table, column, truth):
 
 
 def dif(family, rng, persons=1000, dif=0.0, **design):
-    fit = STATIC[family].fit(unequal_groups(family, persons, rng, dif, **design))
+    fit = STATIC[family].fit(worlds.unequal_groups(family, persons, rng, dif, **design))
     return rates(cm.evaluate.dif(fit), dif)
 
 
 def drift(family, rng, drift=0.0):
     model = cm.FOHM(method="em") if family == "binary" else GROWTH[family]
-    data = trial(family, 500, rng, drift=drift).with_groups(["all"])
+    data = worlds.trial(family, 500, rng, drift=drift).with_groups(["all"])
     return rates(cm.evaluate.drift(model.fit(data)), drift)
 
 
 def rates(table, shift):
-    faulty = np.isin(range(len(table)), FAULTY) & (shift != 0)
+    faulty = np.isin(range(len(table)), worlds.FAULTY) & (shift != 0)
     flagged = table["p_adjusted"] < 0.05
     return {
         "sound, p < .05": (table["pvalue"][~faulty] < 0.05).mean(),
@@ -50,6 +56,7 @@ def rates(table, shift):
 
 STUDIES = {
     effects: [{"persons": 400}],
+    regression: [{"persons": 500}],
     dif: [
         {},
         {"persons": 300},

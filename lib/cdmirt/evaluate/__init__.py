@@ -2,6 +2,7 @@
 
 from cdmirt.evaluate.accuracy import classification_accuracy
 from cdmirt.evaluate.comparison import compare, one_skill, vuong
+from cdmirt.evaluate.covariates import regression
 from cdmirt.evaluate.groups import effects, group_differences
 from cdmirt.evaluate.item_invariance import dif, drift
 from cdmirt.evaluate.item_selection import select_item_models
@@ -29,6 +30,7 @@ __all__ = [
     "one_skill",
     "paradoxes",
     "pccr",
+    "regression",
     "sccr",
     "select_item_models",
     "suggest_q",

@@ -78,3 +78,17 @@ def trial(
 def true_effect(family: str, effect: float = 0.4) -> float:
     """Of `trial`, in theta or in the share of masters."""
     return float(ndtr(effect - 0.2) - ndtr(-0.2)) if family == "binary" else effect
+
+
+def with_covariates(family: str, persons: int, rng: np.random.Generator) -> Responses:
+    """Normal covariates: `ses` adds 0.5 to the first theta and 0.3 to the second, and `age` 0."""
+    theta = thetas(persons, rng)
+    ses = 0.5 * theta[:, 0] + np.sqrt(0.75) * rng.standard_normal(persons)
+    covariates = {"ses": ses, "age": 0.5 * ses + rng.normal(15, 1, persons)}
+    return replace(answers(family, theta[:, None], rng), covariates=covariates)
+
+
+def true_coefficients(family: str) -> Floats:
+    """Of `with_covariates`, skill by skill. Mastery's are theta's times the density at the cut."""
+    unit = 1 / np.sqrt(2 * np.pi) if family == "binary" else 1
+    return unit * np.array([0.5, 0, 0.5 * CORRELATION, 0])
