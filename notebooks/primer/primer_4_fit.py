@@ -239,9 +239,10 @@ exhibits.figure(pairs_and_totals(contests[0], seed), "blind_spot", caption)
 # - **Items may share more than their skills,** as those on one reading passage do. Continuous
 #   skills can win by absorbing that. So the lead should survive when the dependence is removed.
 #
-# `cm.verdict` takes these precautions, and names no family if the data do not decide. Its
-# [page in the manual](../../docs/verdict.md) gives the exact rule, and how often it is right. Here
-# it judges the sample in which M2 saw nothing wrong.
+# `cm.verdict` takes these precautions, and names no family if the data do not decide. It can also
+# find a mixture of binary and continuous skills. Its [page in the manual](../../docs/verdict.md)
+# gives the exact rule, and how often it is right. Here it judges the sample in which M2 saw nothing
+# wrong.
 
 # %%
 verdict = cm.verdict(contests[0]["DINA"].data, seed=seed)
