@@ -17,7 +17,7 @@ from chapters import Chapter, anchor
 from cdmirt.compendium.runs import LEDGER
 
 _KEYED = "tables/replicated.csv"
-_CITATION = re.compile(r"([\w-]+)(?:/(\w+/[\w-]+\.\w+)|: ([\w-]+(?:(?:,| and) [\w-]+)*))")
+_CITATION = re.compile(r"([\w-]+)(?:/(\w+/[\w-]+\.\w+)|:\s+([\w-]+(?:(?:,|\sand)\s+[\w-]+)*))")
 
 
 def link_ledger(site: Path, chapters: list[Chapter]) -> None:
