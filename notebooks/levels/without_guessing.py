@@ -132,7 +132,7 @@ table = shortfall(scores, "GDM", "graded", ["truth", "skills"])
 caption = "Correlations of scores with the true skills, and how far the GDM is behind the best."
 exhibits.table(table, "scores", caption)
 
-wrong_guess = (table["G-DINA"] - table["M2PL"]).abs().drop("mixed")
+wrong_guess = (table["G-DINA"] - table["M2PL"]).abs().drop("mixed", level="truth")
 say(f"""
     The GDM is within 0.02 of the better family in {(table["behind"] <= 0.02).sum()} of
     {len(table)} conditions, and at worst {table["behind"].max():.3f} behind. Guessing the family

@@ -90,6 +90,14 @@ def test_passages_that_are_in_doubt():
             cm.read(TABLE, q, partial_credit=True)
 
 
+def test_case_and_a_full_stop_make_no_new_group_or_skill_and_change_no_order():
+    typed = TABLE.assign(arm=["Treated", "control.", "treated.", "control"])
+    q = pd.DataFrame({"item": Q["item"], "skills": ["add", "carry", "Add; carry."]})
+    data = cm.read(typed, q, partial_credit=True, group="arm")
+    assert data.group.tolist() == [1, 0, 1, 0]
+    assert data.skills == ("add", "carry")
+
+
 def test_categories_become_indicators():
     data = cm.read(TABLE, Q, partial_credit=True, covariates="arm")
     np.testing.assert_equal(data.covariates, {"arm: old": [0, 1, 0, 1]})

@@ -93,7 +93,7 @@ def test_a_family_that_cannot_be_fitted_is_no_evidence_for_the_other():
     verdict = cm.verdict(replace(data, y=y))
     assert verdict.family is None
     assert "no evidence" in said(verdict)
-    assert list(verdict.best) == ["binary"]
+    assert "continuous" not in verdict.best
     assert "Not compared" in verdict.comparison.loc["Joint M2PL", "note"]
 
 

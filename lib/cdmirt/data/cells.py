@@ -54,6 +54,11 @@ def is_binary(value: object) -> bool:
     return number(value) in (0, 1) and not re.match(r"0\d", text(value))
 
 
+def label(value: object) -> str:
+    """A typed name, folded and without a final full stop, so that `Add.` is `add`."""
+    return re.sub(r"(?<=\w)\.$", "", fold(value))
+
+
 def meaning(value: object) -> float | str:
-    """A cell's number, or else its folded text, so that -9.0 is -9 and b is B."""
-    return number(value) if is_number(value) else fold(value)
+    """A cell's number, or else its `label`, so that -9.0 is -9 and b is B."""
+    return number(value) if is_number(value) else label(value)

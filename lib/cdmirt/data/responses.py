@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from cdmirt.data.blueprint import Blueprint, whole_numbers
+from cdmirt.data.cells import fold
 from cdmirt.data.errors import InputError, listing
 
 MISSING = -1
@@ -164,7 +165,9 @@ class Responses:
     def with_groups(self, labels: ArrayLike) -> Responses:
         """The same responses, with each person in the group of that label."""
         names, group = np.unique(np.asarray(labels, str), return_inverse=True)
-        blueprint = replace(self.blueprint, groups=tuple(names.tolist()))
+        order = np.argsort([fold(name) for name in names], kind="stable")  # whatever their case
+        blueprint = replace(self.blueprint, groups=tuple(names[order].tolist()))
+        group = order.argsort()[group]
         return replace(self, blueprint=blueprint, group=group if len(names) > 1 else None)
 
     def with_q(self, q_matrix: pd.DataFrame | ArrayLike) -> Responses:

@@ -147,4 +147,5 @@ def _numeric(column: Column, table: Table) -> dict[str, NDArray[np.float64]]:
         raise table.error(f"{column} has {column[row]!r} among numbers. Correct it.", row)
     labels = _categories(column)
     check_size(len(set(labels)), "groups", f"The column {column}", "Merge some.")
-    return {f"{column}: {name}": (labels == name) * 1.0 for name in sorted(set(labels))[1:]}
+    _, *others = sorted(set(labels), key=fold)
+    return {f"{column}: {name}": (labels == name) * 1.0 for name in others}

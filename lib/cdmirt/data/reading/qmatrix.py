@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cdmirt.data.blueprint import MAX_SCORE
-from cdmirt.data.cells import ABSENT, fold, is_number, number, word
+from cdmirt.data.cells import ABSENT, fold, is_number, label, number, word
 from cdmirt.data.errors import listing
 from cdmirt.data.limits import check_size
 from cdmirt.data.reading.table import INDEX, Column, Expected, Source, Table, called, count_up, load
@@ -114,8 +114,8 @@ def _maxima(column: Column, rows: list[int], table: Table) -> tuple[int, ...]:
 def _testlets(column: Column, rows: list[int], table: Table) -> tuple[str, ...]:
     """Each item's passage in its first spelling, or "" for none."""
     spellings: dict[object, str] = dict.fromkeys([*ABSENT, "-", "none"], "")
-    labels = tuple(spellings.setdefault(fold(column[row]), column[row]) for row in rows)
-    if sum(number(label) == 0 for label in labels) > 1:
+    labels = tuple(spellings.setdefault(label(column[row]), column[row]) for row in rows)
+    if sum(number(name) == 0 for name in labels) > 1:
         problem = f"a 0 under {column} may be a passage, or none."
         raise table.error(f"{problem} Name it otherwise, or leave those cells blank.")
     if len(set(labels)) == 1 and labels[0]:
@@ -188,7 +188,7 @@ def _from_lists(table: Table, columns: list[Column], items: list[str]) -> pd.Dat
         cells = ";".join(column[row] for column in columns)
         separators = r"[,;|+\s]" if re.fullmatch(r"[\d,;|+\s]*", cells) else "[,;|+]"
         found = [name.strip(" []'\"") for name in re.split(separators, cells)]
-        own = [skills.setdefault(fold(name), name) for name in found if fold(name) not in ABSENT]
+        own = [skills.setdefault(label(name), name) for name in found if fold(name) not in ABSENT]
         needs.setdefault(items[row] if items else f"number {row + 1}", set()).update(own)
     for name in skills:
         if len(parts := set(re.split(r"\s+and\s+|[\s/&]+", name))) > 1 and parts <= skills.keys():
