@@ -13,6 +13,7 @@ Only the places of the responses are used, never their values.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -143,6 +144,12 @@ class Design:
             "Too few responses to common items give a link": ~self.linked,
         }
         return np.select(list(reasons.values()), list(reasons), "")
+
+    @cached_property
+    def free_probabilities(self) -> int:
+        """Of the groups' tables of response patterns. No model can identify more parameters."""
+        scores = (self._by_group(self.data.observed) > 0) * self.data.blueprint.top + 1
+        return sum(math.prod(own.ravel().tolist()) - 1 for own in scores)
 
     def table(self) -> pd.DataFrame:
         """See `design`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -43,8 +42,7 @@ class StateFit(Fit[ClassModel]):
         count = int(self._parts.items.item_parameters[answered.any(axis=0)].sum())
         count += len(self.data.blueprint.passages)
         count += groups * sum(part.n_identified for part in self._parts.latent)
-        given = self.data.observed.any(axis=0) * self.data.blueprint.top
-        return min(count, groups * (math.prod((given + 1).ravel().tolist()) - 1))
+        return min(count, self._design.free_probabilities)
 
     @cached_property
     def items(self) -> pd.DataFrame:

@@ -83,7 +83,7 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
 
     @property
     def n_identified(self) -> int:
-        return self.n_params
+        return min(self.n_params, self._design.free_probabilities)
 
     @property
     def items(self) -> pd.DataFrame:

@@ -195,7 +195,7 @@ class SeparateFit(
 
     @property
     def n_identified(self) -> int:
-        return self.n_params
+        return sum(fit.n_identified for fit in self.forms.values())
 
     @property
     def items(self) -> pd.DataFrame:
