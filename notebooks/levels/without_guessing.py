@@ -255,8 +255,8 @@ calibration = SpatialCalibration.load()
 four, matrices = FourSkills(calibration, persons), q_matrices(calibration.q_matrix)
 models = {
     "FOHM": fohm,
-    "Separate M2PL": cm.SeparateCalibration(cm.M2PL(starts=1)),
     "Joint M2PL": cm.JointCalibration(cm.M2PL(starts=1)),
+    "2 levels": cm.FOHM(cm.GDM(2, conjunctive=True, tolerance=0.05), forgetting=False),
     "GDM": cm.FOHM(cm.GDM(four_skill_levels, tolerance=0.05), forgetting=False),
 }
 second = contest(
@@ -271,12 +271,17 @@ exhibits.table(table, "four_skills", "Graded growth correlations in Illustration
 brier = side_by_side(second, ["yes_no", "ceiling", "brier"], ["truth", "q", "analysis"])
 exhibits.table(brier, "four_skills_scorings", "The other scorings, with four skills.", show=False)
 
-wrong_guess = (table["FOHM"] - table[["Separate M2PL", "Joint M2PL"]].max(axis=1)).abs()
+wrong_guess = (table["FOHM"] - table["Joint M2PL"]).abs()
 say(f"""
     Over {four_skill_replications} samples a condition, the GDM is within 0.05 of the best rival in
     {(table["behind"] <= 0.05).sum()} of {len(table)} conditions. It is
     {table["behind"].min():.3f} to {table["behind"].max():.3f} behind, where the wrong family is
     {wrong_guess.min():.2f} to {wrong_guess.max():.2f} behind.
+
+    The column for two levels shows where the loss under binary truth comes from. That model knows
+    that the skills are binary, but shares the GDM's short list of terms for their transitions. It
+    is {(table["FOHM"] - table["2 levels"])["binary"].mean():.3f} behind the FOHM on average, and
+    having to learn the shapes costs {(table["2 levels"] - table["GDM"])["binary"].mean():.3f} more.
 """)
 
 # %%
