@@ -44,6 +44,7 @@ MOST_MARGINS = 5050  # those of 100 items, whose covariance takes seconds to fac
 PERSONS_PER_CELL = 15  # with fewer, the mean of the textbook M2 is over 0.1 SD too high
 BATCH = 1500  # persons whose products are held at once
 MOST_CLUSTERS = 4000
+MOST_NODES = 2048  # behind V, where V need not be exact
 
 
 class Untestable(ValueError):
@@ -93,9 +94,21 @@ class _Part:
         self.centre = self.weights @ self.success
         self.means = means = _after_one(self.success - self.centre)
         self.expected = (means.T * self.weights @ means)[i, j]
-        variances = np.pad(self.success * (1 - self.success), ((0, 0), (1, 0)))
-        covariance = _covariance(means, variances, self.weights, i, j)
-        covariance[np.diag_indices(len(i))] *= 1 + 1e-10
+
+    @property
+    def ample(self) -> bool:
+        """Whether the textbook statistic holds for these data."""
+        return self.complete and len(self.y) >= max(len(self.i), PERSONS_PER_CELL * len(self.cells))
+
+    def factorise(self, exact: bool) -> None:
+        """Prepare `whitened`. Where V only weights the margins, a sample of the nodes will do."""
+        weights = self.weights
+        if not exact and len(weights) > MOST_NODES:
+            weights = np.diff(np.round(MOST_NODES * weights.cumsum()), prepend=0) / MOST_NODES
+        kept = weights > 0
+        variances = np.pad(self.success[kept] * (1 - self.success[kept]), ((0, 0), (1, 0)))
+        covariance = _covariance(self.means[kept], variances, weights[kept], self.i, self.j)
+        covariance[np.diag_indices(len(self.i))] *= 1 + 1e-10
         covariance *= self.size
         self.factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
 
@@ -103,8 +116,20 @@ class _Part:
         return solve_triangular(self.factor, columns, lower=True, check_finite=False)
 
     def jacobian(self) -> Floats:
-        columns = [_slope(self.means, self.weights, *d)[self.i, self.j] for d in self.derivatives]
-        return self.whitened(self.size * np.column_stack(columns))
+        """Of the expected products, through the nodes' success and then through their mass."""
+        means, i, j = self.means, self.i, self.j
+        columns = np.zeros((len(self.derivatives), len(i)))
+        for column, (moved, slope, _) in zip(columns, self.derivatives, strict=True):
+            half = np.zeros((means.shape[1],) * 2)
+            half[moved + 1] = slope.T * self.weights @ means
+            column += half[i, j] + half[j, i]
+        latent = [k for k, (*_, mass) in enumerate(self.derivatives) if mass.any()]
+        if latent:
+            masses = np.array([self.derivatives[k][2] for k in latent])
+            for rows in chunks(len(means), 256):
+                by_cell = means[rows].T.copy()  # whose rows are far quicker to gather
+                columns[latent] += masses[:, rows] @ (by_cell[i] * by_cell[j]).T
+        return self.whitened(self.size * columns.T)
 
     def total(self) -> Floats:
         """The sum of the persons' residuals, if the data are complete."""
@@ -186,6 +211,9 @@ def m2(groups: list[Group], survey: Survey, estimates: Floats, identified: int, 
         answers += np.einsum("i,ij->j", sampling, y >= 0).reshape(-1, items).sum(axis=0)
     margins = sum(len(part.i) for part in parts)
     _degrees_of_freedom(margins, 0)
+    textbook = survey.simple and all(part.ample for part in parts)
+    for part in parts:
+        part.factorise(exact=textbook)
     jacobian = np.concatenate([part.jacobian() for part in parts])
     if not answers.all():  # the parameters of items that are left out cost nothing
         identified = min(identified, int(jacobian.any(axis=0).sum()))
@@ -193,9 +221,7 @@ def m2(groups: list[Group], survey: Survey, estimates: Floats, identified: int, 
     basis = span(jacobian, identified)
     free = margins - basis.shape[1]
 
-    if survey.simple and all(
-        p.complete and len(p.y) >= max(len(p.i), PERSONS_PER_CELL * len(p.cells)) for p in parts
-    ):
+    if textbook:
         # Some identified parameters move no pair's margin (the ACDM has such). Each still costs a
         # degree of freedom, and rather than drop an arbitrary residual, drop the average one.
         statistic = _length(np.concatenate([part.total() for part in parts]), basis) * df / free
@@ -307,14 +333,6 @@ def _degrees_of_freedom(moments: int, identified: int) -> int:
             "Use more items or a simpler model."
         )
     return moments - identified
-
-
-def _slope(means: Floats, weights: Floats, moved: Cells, success: Floats, mass: Floats) -> Floats:
-    """The derivative of the expected products, from those of the nodes' success and mass."""
-    half = np.zeros((means.shape[1],) * 2)
-    half[moved + 1] = success.T * weights @ means
-    changed = means[mass != 0]
-    return half + half.T + changed.T * mass[mass != 0] @ changed
 
 
 def _covariance(means: Floats, variances: Floats, weights: Floats, i: Cells, j: Cells) -> Floats:
