@@ -144,8 +144,8 @@ slider(diagnosis, guess=(0.05, 0.5, 0.05), slip=(0.05, 0.5, 0.05))
 # **G-DINA**, the generalised DINA model (de la Torre, 2011), is a regression on the needed skills
 # with all their interactions. For an item that needs two:
 #
-# $$P_j(\alpha) = \delta_0 + \delta_1 \alpha_1 + \delta_2 \alpha_2
-# + \delta_{12} \alpha_1 \alpha_2.$$
+# $$P_j(\alpha) = \delta_0 + \delta_1 \alpha_1 + \delta_2 \alpha_2 +
+# \delta_{12} \alpha_1 \alpha_2.$$
 #
 # Here $\delta_0$ is the chance with neither skill, $\delta_1$ and $\delta_2$ are what each adds
 # alone, and $\delta_{12}$ is the extra from having both. Four parameters for four patterns leave

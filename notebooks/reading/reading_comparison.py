@@ -80,8 +80,8 @@ say(f"""
 # With a term for each of the item's skills and for each of their interactions, every pattern gets
 # its own chance:
 #
-# $$P_j = \delta_{j0} + \sum_k \delta_{jk} \alpha_k
-# + \sum_{k<m} \delta_{jkm} \alpha_k \alpha_m + \dots$$
+# $$P_j = \delta_{j0} + \sum_k \delta_{jk} \alpha_k +
+# \sum_{k<m} \delta_{jkm} \alpha_k \alpha_m + \dots$$
 #
 # In the **M3PL** (Reckase, 2009), which the paper calls simply MIRT, the skills $\theta_k$ are
 # correlated normal variables. An item has slopes $a_{jk}$, an intercept $d_j$ and a chance $g_j$ of
