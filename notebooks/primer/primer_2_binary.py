@@ -261,7 +261,8 @@ say(f"""
 #
 # With two levels it is the LLM. With many levels, and shares that follow a bell curve, it is in
 # effect the M2PL. What separates the families is therefore the *shape* of the skills' distribution.
-# The library's `cm.GDM` lets the data choose that shape, skill by skill.
+# The library's `cm.GDM` lets the data choose that shape, skill by skill, and
+# [Without guessing](../levels/without_guessing.ipynb) puts it to work.
 #
 # ## Exercises
 #
