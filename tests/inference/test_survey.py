@@ -83,3 +83,11 @@ def test_a_parameter_that_only_its_prior_decides_keeps_its_error():
         for weights in (None, np.linspace(1, 1.01, 500))
     )
     assert weighted == pytest.approx(plain, rel=0.2)
+
+
+def test_a_small_sample_does_not_hide_its_weights():
+    rng = np.random.default_rng(0)
+    weights = rng.lognormal(size=40)
+    survey = Survey(weights / weights.mean())
+    products = survey.products([(np.arange(40), rng.normal(size=(40, 30)))])
+    assert products.design_effect == pytest.approx(survey.kish, rel=0.1)

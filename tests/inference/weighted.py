@@ -1,7 +1,7 @@
 """Error rates under weights, for docs/evaluation.md: `python tests/inference/weighted.py [N]`.
 
 Each of N samples comes from the model that is then fitted. Whoever has half of the items right is
-sampled a third as often as the rest, and has three times the weight.
+sampled a third as often as the rest, and has three times the weight. Names of designs may follow N.
 """
 
 import gc
@@ -81,7 +81,8 @@ def rates(name, design, rng):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-    for design, samples in {"persons": count, "schools": count, "graded": count // 5}.items():
+    for design in sys.argv[2:] or ["persons", "schools", "graded"]:
+        samples = count // 5 if design == "graded" else count
         for name in "DINA", "M2PL":
             rng = np.random.default_rng(1)
             table = pd.DataFrame([rates(name, design, rng) for _ in range(samples)], dtype=float)

@@ -63,7 +63,7 @@ class Covariance:
         known = (variance > undetermined) & ~boundary
         if self._products is not None:
             influence = jacobian @ self.inverse
-            design, simple = (np.vecdot(influence @ own, influence) for own in self._products)
+            design, simple = (np.vecdot(influence @ own, influence) for own in self._products[:2])
             # What a prior decides hardly varies between samples, but is no better known for that.
             variance = design.clip(0) + (variance - 2 * simple).clip(0)
         return Errors(np.where(known, variance**0.5, np.nan), boundary)

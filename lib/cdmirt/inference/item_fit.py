@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from cdmirt.inference.mixture import (
     Floats,
@@ -176,4 +176,6 @@ def _test(
         effects = deviations.T @ deviations
         excess = (statistic - effects.trace()) / np.sqrt(np.vdot(effects, effects) / df + 1e-12)
         statistic = max(float(df + excess), 0.0)
+    if np.isfinite(survey.df):  # the covariance is itself an estimate
+        return statistic, df, float(fdtrc(df, df * survey.df, statistic / df)), rmsd
     return statistic, df, float(chdtrc(df, statistic)), rmsd

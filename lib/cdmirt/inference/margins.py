@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import stdtr
 
 from cdmirt.inference.mixture import Cells, Floats, Group, inside, linked, posteriors
 from cdmirt.inference.survey import Survey
@@ -142,12 +142,12 @@ def pair_fit(groups: list[Group], survey: Survey, estimates: Floats, cells: int)
     i, j, seen = pairs["first"], pairs["second"], observed[0]
     if not survey.simple:
         y = np.concatenate([group.y for group in groups])
-        survey = survey.take(np.concatenate([group.rows for group in groups]))
-        pairs["z"] /= np.sqrt(_design_effects(y, survey, i, j))
+        in_order = survey.take(np.concatenate([group.rows for group in groups]))
+        pairs["z"] /= np.sqrt(_design_effects(y, in_order, i, j))
         seen = Margins.observed(y, np.ones(len(y))).seen
     table = pd.DataFrame(pairs).drop(columns=["gap", "informed"])
     table.insert(2, "n", seen[i, j].astype(int))
-    return table.assign(pvalue=2 * ndtr(-table["z"].abs()))
+    return table.assign(pvalue=2 * stdtr(survey.df, -table["z"].abs()))
 
 
 def _design_effects(y: NDArray[Any], survey: Survey, i: Cells, j: Cells) -> Floats:

@@ -19,21 +19,24 @@ Rows = NDArray[np.intp]
 
 
 class Products(NamedTuple):
-    """Two covariances of the total of the persons' scores, each (parameters, parameters)."""
+    """Covariances of the total of the persons' scores, each (parameters, parameters)."""
 
     design: Floats  # under this design
     simple: Floats  # in a simple random sample of as many persons
+    unweighted: Floats  # of the plain total
 
     @property
     def design_effect(self) -> float:
-        """The mean eigenvalue of inverse(simple) @ design (Rao & Scott, 1984)."""
-        moving = self.simple.diagonal() > 1e-10
-        scale = np.sqrt(self.simple.diagonal()[moving])
-        design, simple = (own[moving][:, moving] / np.outer(scale, scale) for own in self)
-        sizes, directions = np.linalg.eigh(simple)
-        whitening = directions[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
-        effects = (design @ whitening * whitening).sum(axis=0)
-        return float(effects.mean()) if len(effects) else 1.0
+        """`design` over `simple`, on average over all directions (Rao & Scott, 1984).
+
+        The directions are scaled by `unweighted`. Scaled by `simple`, a small sample's heavy
+        persons would shrink their own directions, and hide much of the effect.
+        """
+        scale = np.sqrt(self.unweighted.diagonal().clip(1e-4))
+        design, simple, unweighted = (own / np.outer(scale, scale) for own in self)
+        inverse = np.linalg.pinv(unweighted, rtol=1e-8, hermitian=True)
+        total = np.vdot(inverse, simple)
+        return float(np.vdot(inverse, design) / total) if total > 0 else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +111,11 @@ class Survey:
         """From blocks of persons' positions and scores, whose total is 0."""
         design: Any = 0.0
         simple: Any = 0.0
+        unweighted: Any = 0.0
         for rows, scores in blocks:
             deviations = self.take(rows).deviations(scores)
             design += deviations.T @ deviations if self.replicates is None else deviations
             simple += scores.T * self.weights[rows] @ scores
-        return Products(design if self.replicates is None else design.T @ design, simple)
+            unweighted += scores.T * (self.weights[rows] > 0) @ scores
+        design = design if self.replicates is None else design.T @ design
+        return Products(design, simple, unweighted)
