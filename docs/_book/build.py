@@ -23,8 +23,8 @@ ROOT = BOOK.parents[1]
 
 # Pages that are not named here stand at the `None`.
 ORDER = (
-    "index", "installing", "own-data", "support", "cdm", "irt", "levels", "evaluation", "verdict",
-    "robustness", None,
+    "index", "installing", "own-data", "report", "support", "cdm", "irt", "levels", "evaluation",
+    "verdict", "robustness", None,
     "regenerating", "teaching", "from-r", "performance", "architecture", "bibliography",
 )  # fmt: skip
 

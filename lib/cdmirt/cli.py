@@ -40,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
     workers = "worker processes for replications (default: one per core)"
+    standard = "of a skill's points, that a master is expected to earn (default: 0.7)"
 
     add = command("regenerate", "run the notebooks, and write them to results/").add_argument
     add("names", nargs="*", metavar="NAME", help="a run, notebook or folder (default: all)")
@@ -52,14 +53,17 @@ def _parser() -> argparse.ArgumentParser:
     add("q_matrix", metavar="Q_MATRIX", help="the file that says which skills each item needs")
     add("-o", "--output", required=True, metavar="DIR", help="the folder for the report")
     _reading_flags(add)
+    add("--standard", type=float, default=argparse.SUPPRESS, metavar="SHARE", help=standard)
     add("--replications", type=_positive, metavar="N", help="of the robustness check")
     add("--seed", type=int, default=0, help="of every random draw (default: 0)")
     add("--jobs", type=_positive, metavar="N", help=workers)
 
     add = command("score", "score a class against a saved calibration").add_argument
-    add("calibration", metavar="CALIBRATION", help="a fit or model, from cdmirt.save")
+    add("calibration", metavar="CALIBRATION", help="from a report, or from cdmirt.save")
     add("responses", metavar="RESPONSES", help="the file of responses")
-    add("-o", "--output", required=True, metavar="FILE", help="a new CSV file for the scores")
+    add("-o", "--output", required=True, metavar="DIR", help="the folder for the scores")
+    add("--q-matrix", metavar="FILE", help="if the class took only some of the items")
+    add("--standard", type=float, default=argparse.SUPPRESS, metavar="SHARE", help=standard)
     _reading_flags(add)
 
     add = command("teach", "copy the notebooks, parameters and data for a class").add_argument

@@ -1,14 +1,10 @@
-# %% [markdown]
-# # Binary or continuous skills?
-#
-# A cognitive diagnosis model treats each skill as mastered or not. An item response model treats
-# it as a quantity, θ. This report fits both families to one data set, and asks which describes it
-# better and what the wrong choice would cost.
-
 # %% [markdown] tags=["template"]
-# `cdmirt report RESPONSES Q_MATRIX -o DIR` runs this notebook and turns it into a page. It is also
-# a template: set the two paths below, and change whatever your study needs. Without them, it
-# analyses the bundled ECPE grammar test (Templin & Hoffman, 2013).
+# # A report on your own data
+#
+# `cdmirt report RESPONSES Q_MATRIX -o DIR` runs this notebook and turns it into a page, with the
+# conclusion moved to the top. It is also a template: set the two paths below, and change whatever
+# your study needs. Without them, it analyses the bundled ECPE grammar test (Templin & Hoffman,
+# 2013). Its files go to `tables/` in `output_dir`.
 
 # %% tags=["parameters"]
 responses = None  # a file's path
@@ -32,6 +28,7 @@ replicate_weights = None
 replicate_method = None
 fay_factor = None
 covariates = None
+standard = 0.7  # the share of a skill's points that a master is expected to earn
 folds = 5  # of the cross-validation
 replications = None  # of the robustness check; by default 20, or 10 for several times
 most_persons = 20000  # a larger data set is sampled for the comparison and the robustness check
@@ -45,280 +42,361 @@ cache_dir = None
 import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import cdmirt as cm
 from cdmirt import evaluate, plots
 from cdmirt.compendium import Exhibits, as_text, say
-from cdmirt.compendium.report_conclusion import advice, cautions
-from cdmirt.compendium.report_parts import (
-    announce,
-    bullets,
-    fit_first,
-    item_statistics,
-    occasions,
-    side_by_side,
-    step,
-)
+from cdmirt.compendium.reporting import problems, tables, wording
+from cdmirt.compendium.reporting.choice import at_most, finalists, held_out, recommend
+from cdmirt.compendium.reporting.display import bullets, step
+from cdmirt.compendium.reporting.folder import TABLES
+from cdmirt.compendium.reporting.scores import Scores, anonymous
+from cdmirt.compendium.reporting.students import meaning_of_mastery, write_students
 from cdmirt.data.errors import listing
-from cdmirt.models.result import ConvergenceWarning
+from cdmirt.models.forms import grouped_by_form
+from cdmirt.progress import progress
 
-exhibits = Exhibits(output_dir)
-warnings.simplefilter("ignore", ConvergenceWarning)  # each fit's notes say so, below
+exhibits, folder = Exhibits(output_dir), Path(output_dir, "tables")
+warnings.simplefilter("ignore", cm.ConvergenceWarning)  # each fit's notes say so, below
 warnings.filterwarnings("ignore", "Glyph")  # a script that the figures' font lacks
 
 # %% [markdown]
 # ## What was read
+#
+# Check this first, since all else rests on it. The *Q-matrix* is your table of the skills that each
+# item needs. A missing response never counts as wrong.
 
 # %%
 if responses is None:
-    data, source = cm.datasets.ecpe(), "The ECPE grammar test"
+    data, name = cm.datasets.ecpe(), "the ECPE grammar test"
 else:
     options = (person, time, time_order, form, item, response, missing, encoding)
     layout = {"count": count, "key": key, "waves": waves, "start": start}
     layout |= {"partial_credit": partial_credit, "group": group, "covariates": covariates}
     layout |= {"weights": weights, "replicate_weights": replicate_weights}
     layout |= {"replicate_method": replicate_method, "fay_factor": fay_factor}
-    data = cm.read(responses, q_matrix, *options, **layout)
-    source = f"{Path(responses).name}, with the Q-matrix {Path(q_matrix).name},"
-persons, times, items = data.y.shape
-say(f"{as_text(source)} was read as follows. A missing response never counts as wrong.")
-bullets(str(data).splitlines())
+    data, name = cm.read(responses, q_matrix, *options, **layout), Path(responses).name
+    say(f"The responses are {as_text(name)}, and the Q-matrix is {as_text(Path(q_matrix).name)}.")
+data = grouped_by_form(data)
+times, groups = len(data.times), len(data.blueprint.groups)
+bullets(wording.what_was_read(data))
 if times > 1:
-    exhibits.table(occasions(data), "times", "The times, in the order and spacing used.")
-
-# %% [markdown]
-# ## Item statistics
-#
-# The item-rest correlation relates an item to the share of the other items that the person got
-# right at that sitting. A value near or below zero suggests a wrong key or a poor item.
+    exhibits.table(tables.occasions(data), "times", "The times, in the order and spacing used.")
 
 # %%
-statistics = item_statistics(data)
-exhibits.table(statistics, "item_statistics", "The items, before any model is fitted.", digits=2)
-if len(weak := statistics.index[statistics["item-rest correlation"] < 0.1]):
-    bullets([f"The item-rest correlation is below 0.1 for {listing(weak, 20)}."])
-
-# %% [markdown]
-# ## The two models
-#
-# One standard model stands for each family in the scores, item fit, reliability and robustness
-# check. The comparison further down tries their relatives too.
-
-# %%
-if times == 1:
-    binary = fit_first([cm.GDINA(), cm.DINA()], data, seed)
-    continuous = fit_first([cm.M2PL(), cm.Rasch()], data, seed)
-else:
-    growth_model = cm.JointCalibration if times == 2 else cm.LinearGrowth
-    binary = fit_first([cm.FOHM(method="gibbs" if persons < 2000 else "em")], data, seed)
-    continuous = fit_first([growth_model(cm.M2PL()), growth_model(cm.Rasch())], data, seed)
-fits = {fit.model.name: fit for fit in (binary, continuous)}
-
-for name, fit in fits.items():
-    say(f"**{name}**, for {fit.model.family} skills, has {fit.n_params:,} parameters.")
-    bullets(fit.notes)
-exhibits.figure(
-    plots.mastery_profiles(binary),
-    "mastery_profiles",
-    "The share of persons with each pattern of mastered skills.",
-)
-if len(continuous.latent_corr) > 1:
-    caption = f"Correlations of the latent variables under {continuous.model.name}."
-    exhibits.table(continuous.latent_corr, "correlations", caption, digits=2)
-
-# %%
-scores = {name: fit.scores() for name, fit in fits.items()}
-if len(data.skills) > 1:
-    with step("Scoring one overall skill"):
-        scores["One skill"] = continuous.model.fit(evaluate.one_skill(data), seed=seed).scores()
-keys = ["person", "time"] if times > 1 else ["person"]
-caption = "Each person's probability of mastery and θ, with posterior standard deviations."
-exhibits.table(side_by_side(scores, keys), "scores", caption, show=False)
-
-estimates = {}
-for name, fit in fits.items():
-    by_item = fit.items.stack().dropna().rename_axis(["term", "parameter"])
-    estimates[name] = by_item.to_frame("estimate")
-    with step(f"Computing standard errors for {name}"):
-        estimates[name] = fit.standard_errors()
-caption = "The estimates, with standard errors and 95% intervals."
-exhibits.table(pd.concat(estimates, names=["model"]), "parameters", caption, show=False)
-
-# %% [markdown]
-# ## Model comparison
-#
-# Each family tries its rival explanations in turn, and the verdict sets the best of one against the
-# best of the other. Lower AIC and BIC are better. Vuong's z sets each model against the best of the
-# other family, in standard errors: a positive z favours it. *Held out*, for the two best models, is
-# the cross-validated log-likelihood less that of the better, with the standard error of the gap.
-# M2 and RMSEA judge a model on its own; they often pass both families, so they cannot choose
-# between them.
-
-# %%
-sample = data
-if persons > most_persons:
-    sample = data.take(np.random.default_rng(seed).choice(persons, most_persons, replace=False))
-    say(f"The comparison and the robustness check use {most_persons:,} persons, drawn at random.")
-announce("Comparing the models")
-verdict = cm.verdict(sample, seed=seed)
-comparison = verdict.comparison
-finalists = {name: fit for name, fit in verdict.fits.items() if fit in verdict.best.values()}
-if finalists and binary.nobs >= 2 * folds:
-    comparison.update(
-        cm.compare(sample, finalists, folds=folds, seed=seed)[["cv_llf", "cv_se", "note"]]
-    )
-exhibits.table(comparison, "comparison", "Every statistic of the comparison.", show=False)
-
-fitted = comparison.dropna(subset="aic").sort_values("aic")
-shown = {
-    "family": fitted["family"],
-    "skills": fitted["skills"],
-    "parameters": fitted["n_params"].astype(int),
-    "AIC": fitted["aic"],
-    "BIC": fitted["bic"],
-    "held out": fitted["cv_llf"] - fitted["cv_llf"].max(),
-    "its SE": fitted["cv_se"],
-    "Vuong's z": fitted["vuong_z"],
-    "M2's p": fitted["pvalue"].map("{:.3f}".format, na_action="ignore"),
-    "RMSEA": fitted["rmsea"].map("{:.3f}".format, na_action="ignore"),
-}
-exhibits.table(pd.DataFrame(shown), "ranking", "The models, best AIC first.", digits=1)
-bullets(f"{name}: {note}" for name, note in comparison["note"].items() if note)
-
-# %% [markdown]
-# ## Item fit and the Q-matrix
-#
-# RMSD is the typical gap between an item's observed and expected share of right answers, among
-# persons with like scores on the other items. The p-values allow for the number of items (Holm).
-# In a large sample a small gap is significant, so look at the RMSD too.
-
-# %%
-item_fit = {}
-for name, fit in fits.items():
-    with step(f"Testing item fit under {name}"):
-        item_fit[name] = fit.item_fit()[["rmsd", "p_adjusted"]].set_axis(["RMSD", "p"], axis=1)
-        misfits = item_fit[name].query("p < 0.05").index
-        bullets([f"{name} misfits {listing(misfits, 20) or 'no item'} at the 5% level."])
-if item_fit:
-    exhibits.table(pd.concat(item_fit, axis=1), "item_fit", "Item fit under each model.")
-for name, fit in fits.items():
-    caption = f"The chance of a right answer under {name}."
-    exhibits.figure(plots.item_curves(fit), f"item_curves_{fit.model.family}", caption)
-
-# %% [markdown]
-# PVAF is the share of the variation in an item's success rate, across mastery patterns, that a set
-# of skills accounts for. An item below 0.95 gains a skill whose effect is beyond what simulations
-# of a right Q-matrix give, and an item loses a skill whose effect is surely negligible. The check
-# presumes binary skills. Change the Q-matrix only where the item's content agrees.
-
-# %%
-with step("Checking the Q-matrix"):
-    suggestions = evaluate.suggest_q(binary, seed=seed)
-    exhibits.table(suggestions, "q_suggestions", "PVAF for every item.", show=False)
-    changes = suggestions[suggestions["change"]].drop(columns=["change", "p_missing"])
-    say(f"PVAF suggests another set of skills for {len(changes)} of the {items} items.")
-    if len(changes):
-        changes.columns = ["current skills", "PVAF", "suggested skills", "their PVAF"]
-        exhibits.table(changes, "q_changes", "Suggested corrections to the Q-matrix.")
-
-# %% [markdown]
-# ## Reliability
-#
-# Reliability is the share of a skill's variance that its scores recover, and accuracy is the
-# chance that a classification is right. Both take their model as true. Haberman's check needs no
-# model: it asks whether a skill's own items say more about that skill than the total score does.
-
-# %%
-reliability = pd.concat(fit.reliability().assign(model=name) for name, fit in fits.items())
-rows = ["skill", "time"] if times > 1 else ["skill"]
-table = reliability.pivot_table("reliability", rows, "model", sort=False)
-table = table.add_suffix(" reliability").rename_axis(columns=None)
-with step("Estimating classification accuracy"):
-    accuracy = evaluate.classification_accuracy(binary, "EAP").set_index(rows)["accuracy"]
-    table[f"{binary.model.name} accuracy"] = accuracy
-if len(data.skills) > 1:
-    with step("Checking the subscores"):
-        adds = evaluate.added_value(data).set_index(rows).dropna(subset="prmse_subscore")
-        table["subscore adds value"] = adds["adds_value"].map({True: "yes", False: "no"})
-exhibits.table(table, "reliability", "How well each skill is measured.", digits=2)
-
-# %% [markdown]
-# ## What would the wrong model cost?
-#
-# Each fitted model is taken as the truth in turn, and new persons are simulated from it under this
-# study's design. Both models are fitted to every sample and scored against the known skills. The
-# loss is the right model's recovery less the wrong one's. *As published* scores the models as
-# Huang and Bolt (2023) or Liu and Bian (2021) did; the other scorings treat both models alike.
-
-# %%
-check = None
-with step("Running the robustness check"):
-    check = cm.robustness(
-        sample,
-        binary.model,
-        continuous.model,
-        replications or (20 if times == 1 else 10),
-        seed,
-        jobs=jobs,
-        cluster=cluster,
-        cache=cache_dir,
-    )
-    bullets(check.reading.split("\n\n"))
-    caption = "Recovery of the simulated truth, with two Monte Carlo errors either side."
-    exhibits.figure(plots.robustness(check), "robustness", caption)
-    exhibits.table(check.summary(), "robustness", "Recovery and loss, by skill.", show=False)
-
-# %%
-if times > 1:
-    say(f"""
-        ## Growth
-
-        Growth runs from time {as_text(data.times[0])} to time {as_text(data.times[-1])}. Under
-        {binary.model.name} it is 1 for a person who comes to be classified as a master, and under
-        {continuous.model.name} it is the change in θ. Estimates shrink towards the average, so a
-        positive one is not evidence that this person grew: the last column counts those for whom
-        growth has a probability of at least 0.9.
+audit = evaluate.design(data)
+exhibits.table(audit, "design", "The audit of the design.", show=False)
+if times > 1 or groups > 1:
+    say("""
+        Times and groups can be compared only through *common items*, which both were given. The
+        *error of the link* is the doubt that this adds to a comparison with the first of them. It
+        is 0 when everyone takes the same items, and above 0.5 no comparison is made.
     """)
-    growth = {name: fit.growth() for name, fit in fits.items()}
-    exhibits.table(side_by_side(growth, ["person"]), "growth", "Each person's growth.", show=False)
-    by_skill = pd.concat(growth, names=["model"]).groupby(["model", "skill"], sort=False)
-    grew = {
-        "mean growth": by_skill["growth"].mean(),
-        "positive estimates": by_skill["growth"].agg(lambda change: (change > 0).sum()),
-        "probably grew": by_skill["p_growth"].agg(lambda chance: (chance >= 0.9).sum()),
-    }
-    grew = pd.DataFrame(grew)
-    exhibits.table(grew, "who_grew", f"Growth among the {persons:,} persons.", digits=2)
-    for name, fit in fits.items():
-        caption = f"Each person's growth under {name}."
-        exhibits.figure(plots.growth(fit), f"growth_{fit.model.family}", caption)
-    caption = "The chance of moving from one pattern to another between two times in a row."
-    with step("Drawing the transitions"):
-        exhibits.figure(plots.transitions(binary), "transitions", caption)
+exhibits.table(tables.coverage(audit), "coverage", "What measures each skill.", digits=2)
+bullets(wording.on_design(data))
+
+# %% [markdown] tags=["template"]
+# ## Choosing a model
+#
+# Each family searches for its best model, once. The verdict, the held-out predictions and the
+# simulations all start from those fits. Their tables are shown further down.
+
+# %%
+sample = at_most(data, most_persons, seed)
+with progress("Fitting and comparing the models"):
+    verdict = cm.verdict(sample, seed=seed)
+fits = finalists(verdict, sample)
+
+predicted = check = None
+with step("Predicting held-out students"):
+    predicted = held_out(verdict, fits, folds, seed)
+with step("Simulating the cost of the wrong model"):
+    if not {"binary", "continuous"} <= fits.keys():
+        raise cm.InputError("That takes a binary and a continuous model.")
+    samples = replications or (20 if times == 1 else 10)
+    machines = {"jobs": jobs, "cluster": cluster, "cache": cache_dir}
+    check = cm.robustness(sample, **fits, replications=samples, seed=seed, **machines)
+
+with progress("Scoring the students"):
+    choice = recommend(data, verdict, fits, predicted, check and check.safer)
+    fit = choice.fits.get(choice.family)
+    scores = Scores(fit, fit.data if fit else data, standard)
+    write_students(scores, name, folder)
+    if fit:
+        cm.save(anonymous(fit), folder / "calibration.cdmirt")
+        each = [Scores(own, own.data, standard).table() for own in choice.fits.values()]
+        caption = "Each student's scores under every family's model."
+        exhibits.table(pd.concat(each, ignore_index=True), "all_scores", caption, show=False)
+
+# %% [markdown]
+# ## Who has mastered what
+#
+# A student has *mastered* a skill if the chance of that is 80% or more, and has *not yet* if it is
+# 20% or less. Between the two there is *not enough evidence*.
+
+# %%
+say(as_text(meaning_of_mastery(scores)))
+caption = "The number of students with each result."
+exhibits.table(tables.labelled(tables.mastery(scores)), "mastery", caption)
+with step("Estimating each skill's level"):
+    exhibits.table(choice.fit.by_group(), "by_group", "Each skill's level.", show=False)
+    scale = "Scores are measured from the first row of their skill, which has no interval. "
+    say(f"""
+        The next table describes the students as a whole, the uncertain ones included.
+        {scale * (choice.family != "binary")}A *95% interval* is the range that the truth plausibly
+        lies in.{" It uses the sampling weights; the counts above do not." * data.weighted}
+    """)
+    caption = f"Under {fit.model.description}."
+    exhibits.table(tables.means(fit), "levels", caption)
+
+# %%
+if scores.growth:
+    say(f"""
+        ### Growth
+
+        Growth runs from time {as_text(data.times[0])} to time {as_text(data.times[-1])}. It is
+        measured only for a student who was tested at both. A student *probably grew* if the chance
+        of that is 90% or more.
+    """)
+    exhibits.table(tables.who_grew(scores), "who_grew", "The number of students.")
+    caption = f"Each student's growth, under {fit.model.description}."
+    exhibits.figure(plots.growth(fit), "growth", caption)
+
+# %%
+if groups > 1:
+    measure = "growth from the first time to the last" if times > 1 else "level"
+    with step("Comparing the groups"):
+        differences = evaluate.group_differences(choice.fit)
+        exhibits.table(differences, "differences", "The groups at each time.", show=False)
+        effects = evaluate.effects(choice.fits.values())
+        exhibits.table(effects, "effects", "The differences between the groups.", show=False)
+        compared = as_text(listing(effects["group"].unique()))
+        say(f"""
+            ### The groups compared
+
+            An *effect* is the {measure} of {compared} less that of
+            {as_text(effects["control"].iloc[0])}. It is given under each family of model, in that
+            family's unit, and is most convincing where no interval includes 0. It shows a cause
+            only if the students were put in their groups at random.
+        """)
+        exhibits.table(tables.effects(effects), "effects_by_family", "The effect on each skill.")
+
+# %% [markdown]
+# ## Problem items
+#
+# An item is listed if its fault is beyond chance and large enough to matter, the gravest first. A
+# plot runs from weak students to strong ones, judged by the *like items* that share a skill with
+# this one. Its dots are what they earned, and its line is what the model expected.
+
+# %%
+statistics = problems.item_statistics(data)
+findings = list(problems.from_statistics(statistics, data))
+with step("Testing each item's fit"):
+    item_fit = choice.fit.item_fit()
+    exhibits.table(item_fit, "item_fit", "Each item's fit to the recommended model.", show=False)
+    findings += problems.from_item_fit(item_fit, data.blueprint)
+if groups > 1:
+    with step("Testing whether items work alike in all groups"):
+        dif = evaluate.dif(choice.fit)
+        exhibits.table(dif, "dif", "Differential item functioning.", show=False)
+        findings += problems.from_invariance(dif, "group")
+if times > 1:
+    with step("Testing whether items work alike at all times"):
+        drift = evaluate.drift(choice.fit)
+        exhibits.table(drift, "drift", "Item drift.", show=False)
+        findings += problems.from_invariance(drift, "time")
+with step("Checking the Q-matrix"):
+    suggestions = evaluate.suggest_q(choice.of("binary"), seed=seed)
+    exhibits.table(suggestions, "q_suggestions", "The skills that each item needs.", show=False)
+    if verdict.family == "binary":  # which the check presumes
+        findings += problems.from_suggestions(suggestions, data.blueprint)
+
+flagged = problems.problem_items(findings)
+exhibits.table(flagged, "problem_items", "The problem items.", show=False)
+with step("Drawing the problem items"):
+    problems.show_problems(flagged, fit)
+if flagged.empty:
+    say("**No item stands out.** In a small sample, only a gross fault would.")
+
+# %% [markdown]
+# ### Items that depend on each other
+#
+# Items that share a text, or that give away each other's answers, count the same evidence twice. If
+# they share a text, name it in a column of the Q-matrix called `passage`. Otherwise keep one of
+# them.
+
+# %%
+bullets(f"These go together: {listing(cluster, 20)}." for cluster in verdict.dependent_items)
+with step("Testing pairs of items"):
+    pairs = choice.fit.pair_fit()
+    exhibits.table(pairs, "pair_fit", "Every pair of items.", show=False)
+    if len(close := problems.dependent_pairs(pairs)):
+        caption = "The pairs, ten at most, whose answers agree far more than the model expects."
+        exhibits.table(close, "dependent_pairs", caption, digits=2)
+    else:
+        say("No single pair agrees far more than the model expects.")
+
+# %%
+if data.blueprint.passages:
+    say("""
+        ### Passages
+
+        The models allow for a student's luck with each passage. Its *SD* is the size of that luck,
+        in log odds: below 0.5 is slight, and 1 is about as large as the differences in a skill.
+        *Reliability* is the share of a skill's variation that its scores recover. A model that
+        ignores the passages takes the luck for skill, and claims too much.
+    """)
+    with step("Measuring the passages"):
+        exhibits.table(tables.passages(choice.fits), "passages", "Each passage's effect.", digits=2)
+    with step("Fitting the model without passages"):
+        caption = f"The reliability stated by {choice.fit.model.description}."
+        exhibits.table(tables.ignoring_passages(fit, seed), "ignoring_passages", caption, digits=2)
+
+# %% [markdown]
+# ## The students
+#
+# Open `students.html` for a table that can be searched and sorted, and for a page to print for each
+# student. `scores.csv` has the same results for a spreadsheet, and `scores_key.csv` explains its
+# columns.
+
+# %%
+naming = ["students.html", "scores.csv", *["growth.csv"] * bool(scores.growth)]
+naming += ["all_scores.csv"] * bool(fit)
+say(f"""
+    **These files name students:** {", ".join(f"`{file}`" for file in naming)}. This page and the
+    other files name none.
+""")
+if fit:
+    say("""
+        `calibration.cdmirt` holds the recommended model, and the responses without their IDs. To
+        give another class results on the same footing, run
+        `cdmirt score calibration.cdmirt CLASS -o DIR`.
+    """)
+
+# %% [markdown]
+# ## How well each skill is measured
+#
+# *Reliability* is the share of a skill's variation that its scores recover: 0.8 or more suits
+# decisions about one student. *Accuracy* is the chance of being right in calling a student a master
+# or not. Both take their model as true, and are blank where the data cannot support them. A skill
+# *adds to the total* if its own items say more about it than the total score does (Haberman, 2008).
+
+# %%
+with step("Estimating reliability"):
+    measured = choice.fit.data
+    reliability = tables.reliability(choice.fits)
+    exhibits.table(reliability, "reliability", "Reliability and accuracy.", show=False)
+    caption = "Under each family's model."
+    exhibits.table(
+        tables.reliability_by_family(reliability, measured), "measured", caption, digits=2
+    )
+
+# %% [markdown]
+# ## Why this verdict
+#
+# A model of *binary* skills takes each skill as mastered or not. A model of *continuous* skills
+# takes it as a quantity. A model of *ordered* levels lies between them, and learns each skill's
+# shape from the data. The *log-likelihood* says how well a model accounts for the answers, and a
+# *standard error* is the likely size of a figure's error. A *parameter* is a number that a model
+# may tune, so a model with more of them fits better even by chance.
+
+# %%
+say(f"**{verdict.headline}**")
+bullets(verdict.reasons)
+if sample is not data:
+    say(f"The models were compared on {len(sample.y):,} students, drawn at random.")
+if predicted is not None:
+    say(f"""
+        Each family's best model with your skills was also fitted {folds} times, each time without
+        some of the students. The table shows how far it falls behind the best in the log-likelihood
+        of those *held-out* students. A gap under two standard errors may be chance.
+    """)
+    exhibits.table(tables.predictions(predicted), "held_out", "Held-out students.", digits=1)
+
+# %%
+if "ordered" in fits:
+    say("""
+        The model of ordered levels also judges each skill by itself. *Discreteness* is the share of
+        a skill's variation that one split in two accounts for: 0.64 for a bell curve, and 1 for a
+        skill that is had or lacked.
+    """)
+    with step("Estimating each skill's shape"):
+        exhibits.table(verdict.shape, "shape", "Each skill's shape.", show=False)
+        exhibits.table(tables.shapes(verdict.shape), "kinds", "The kind of each skill.")
+        caption = "The share of students at each level, against a bell curve."
+        exhibits.figure(plots.shapes(fits["ordered"]), "shapes", caption)
+
+# %% [markdown]
+# *AIC* and *BIC* charge a model for its parameters, BIC more heavily. Each is given as the distance
+# from the best, so 0 is best. *Vuong's z* sets a model against the best of another family, in
+# standard errors: above 2 it is clearly ahead. *M2* tests whether a model fits exactly, and a *p*
+# below 0.05 says that it does not. *RMSEA* is the size of that misfit, and under 0.05 is small. The
+# last two often pass every family, so they cannot choose among them.
+
+# %%
+with progress("Testing each model's fit"):
+    comparison = verdict.comparison.copy()
+if predicted is not None:
+    comparison.update(predicted[["cv_llf", "cv_se", "note"]])
+exhibits.table(comparison, "comparison", "Every statistic of the comparison.", show=False)
+if verdict.fits:
+    exhibits.table(tables.ranking(comparison), "ranking", "Every model that was fitted.", digits=1)
+noted = comparison[comparison["note"] != ""].groupby("note", sort=False)
+bullets(f"{listing(models.index, 4)}: {note}" for note, models in noted)
+
+# %%
+if check:
+    say("""
+        ## What the wrong model would cost
+
+        New students were simulated for this test, first as if the skills were binary and then as if
+        they were continuous. Every model was fitted to every sample, and scored against the known
+        skills. The *loss* is how much worse a model does than the right one, in its correlation
+        with the truth or in its share of right classifications. Under 0.02 is negligible.
+
+        *As published* lets the binary model say only 0 or 1, as Huang and Bolt (2023) and Liu and
+        Bian (2021) did. The other rows treat the models alike, and *both graded* is the fairest.
+    """)
+    caption = "The loss, averaged over the skills, with two standard errors of the simulation."
+    exhibits.table(tables.losses(check), "losses", caption)
+    exhibits.table(check.summary(), "robustness", "Recovery and loss, by skill.", show=False)
+    bullets(wording.on_losses(check))
+
+# %% [markdown]
+# ## The items and the models in detail
+#
+# An item's *correlation* with the others runs from -1 to 1, and a sound item's is well above 0.
+
+# %%
+exhibits.table(statistics, "item_statistics", "The items, with no model.", digits=2)
+estimates = {}
+for family, own in choice.fits.items():
+    say(f"The {family} model is **{as_text(own.model.description)}**.")
+    bullets(wording.on_fit(own))
+    estimates[own.model.description] = tables.parameters(own)
+    with step(f"Computing standard errors for the {family} model"):
+        estimates[own.model.description] = own.standard_errors()
+if estimates:
+    caption = "The estimates, with standard errors and 95% intervals."
+    exhibits.table(pd.concat(estimates, names=["model"]), "parameters", caption, show=False)
+
+# %%
+saved = [f"`{file}`" for file in TABLES if (folder / file).exists()]
+say(f"The tables in full are {', '.join(saved)}. `report.ipynb` is the notebook behind this page.")
+
+# %% [markdown]
+# ## Methods, to cite
+
+# %%
+say(as_text(wording.methods(choice, verdict, check, data)))
+bullets(wording.references(check))
 
 # %% [markdown] tags=["conclusion"]
 # ## Conclusion
 
 # %% tags=["conclusion"]
-say(f"**{verdict.headline}**")
-bullets(verdict.reasons)
-dependent = bool(verdict.dependent_items)
-if verdict.like_noise:
-    say("Use the scores of neither model. Check the key, and how the file was read.")
-else:
-    say(advice(verdict.family, check and check.safer, check is not None, dependent))
-notes = cautions(comparison, reliability)
-notes += [f"{name} did not converge." for name, fit in fits.items() if not fit.converged]
-if times > 1:
-    for name, sure in grew["probably grew"].groupby("model", sort=False):
-        counts = listing((f"{count:,} on {skill}" for (_, skill), count in sure.items()), 16)
-        notes.append(f"Persons who probably grew under {name}, of {persons:,}: {counts}.")
-bullets(notes)
-
-# %% [markdown] tags=["conclusion"]
-# A family is favoured only if its best model leads the other's by more than a standard error (two,
-# in a small sample or with dependent items), not merely by having fewer parameters, and not through
-# dependence among items. That is a statement about these models and this Q-matrix, not proof of
-# what the skills are.
+say(as_text(wording.in_brief(data)))
+say(f"**{verdict.headline}** {wording.meaning(verdict)}")
+say(as_text(" ".join(wording.advice(choice, verdict, check))))
+bullets([wording.on_problems(flagged), *wording.cautions(choice, verdict, data)])

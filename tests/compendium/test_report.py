@@ -1,5 +1,6 @@
 import csv
 import importlib
+import re
 from html.parser import HTMLParser
 
 import nbformat
@@ -14,6 +15,7 @@ reporting = importlib.import_module("cdmirt.compendium.report")
 
 SKILLS = ["<b>bold</b>", r"$\x^$"]
 ITEMS = ["=1+1", "<script>alert(1)</script>", "*é*", "[a](b)", "@x", "q6", "q7", "q8", "q9"]
+ITEMS += [f"q{number}" for number in range(10, 16)]
 
 
 class Page(HTMLParser):
@@ -32,17 +34,17 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
-    """Clearly binary skills at two times, with awkward names, a constant item and an absentee."""
+    """Clearly binary skills at two times, with awkward names, two bad items and an absentee."""
     folder = tmp_path_factory.mktemp("it's {mine}")
-    q = pd.DataFrame([[1, 0], [0, 1], [1, 1]] * 3, pd.Index(ITEMS, name="item"), SKILLS)
+    q = pd.DataFrame([[1, 0], [0, 1], [1, 1]] * 5, pd.Index(ITEMS, name="item"), SKILLS)
     transition = [[0.5, 0.2, 0.2, 0.1], [0, 0.6, 0, 0.4], [0, 0, 0.7, 0.3], [0, 0, 0, 1]]
     truth = cm.FOHM().with_parameters(
         q, guess=0.1, slip=0.1, initial=[0.4, 0.2, 0.2, 0.2], transition=transition, times=2
     )
     frame = truth.simulate(300).data.to_frame()
-    frame["person"] = np.repeat(["=A1", *(f"{i:04}" for i in range(299, 0, -1))], 2)
+    frame["person"] = np.repeat(["=A1", *(f"Zed{i:04}" for i in range(299, 0, -1))], 2)
     frame["time"] = ["<i>spring", "autumn"] * 300
-    frame["q9"] = 1
+    frame["q9"], frame[ITEMS[1]] = 1, 1 - frame[ITEMS[1]]
     frame.loc[2:3, ITEMS] = -9
     frame.to_csv(folder / "responses.csv", index=False)
     q.to_csv(folder / "q.csv")
@@ -59,15 +61,57 @@ def written(inputs, tmp_path_factory):
 
 
 def test_the_page_is_whole_offline_and_keeps_names_as_text(written):
-    assert {p.name for p in written.iterdir()} == {*reporting.FILES, reporting.RECORD, "notes.txt"}
-    page = Page((written / "report.html").read_text("utf-8"))
+    html = (written / "report.html").read_text("utf-8")
+    page = Page(html)
     assert not page.tags & {"b", "i", "script", "link"}
-    assert all(a.startswith("data:image/png") or (written / a).is_file() for a in page.addresses)
+    files = {a for a in page.addresses if not a.startswith(("data:image/png", "#"))}
+    present = {path.name for path in written.glob("[!.]*")}
+    assert files == present - {"report.html", "notes.txt"}
+    assert all(f'id="{a[1:]}"' in html for a in page.addresses if a.startswith("#"))
     assert all(name in page.text for name in [*SKILLS, *ITEMS, "<i>spring"])
-    assert "These data favour binary skills." in page.text
     assert "Left out" not in page.text
-    assert "Everyone answered q9 rightly" in page.text
-    assert "no responses: 0299" in page.text
+
+
+def test_the_verdict_and_the_wrong_key_come_before_the_contents(written):
+    opening = Page((written / "report.html").read_text("utf-8")).text.partition("Contents")[0]
+    assert "Report on responses.csv" in opening
+    assert "These data favour binary skills." in opening
+    assert "First check the key of <script>alert(1)</script>:" in opening
+    assert pd.read_csv(written / "scores.csv")["model"][0] in opening
+    problems = pd.read_csv(written / "problem_items.csv", index_col="item")["kind"]
+    assert (problems.index[0], problems["q9"]) == (ITEMS[1], "constant")
+
+
+def test_only_the_files_that_say_so_name_students(written):
+    naming = {p.name for p in written.glob("[!.]*") if re.search(rb"Zed\d{4}", p.read_bytes())}
+    assert naming == {"students.html", "scores.csv", "growth.csv", "all_scores.csv"}
+    text = Page((written / "report.html").read_text("utf-8")).text
+    assert set(re.search(r"name students: (.*?)\. ", text)[1].split(", ")) == naming
+    assert cm.load(written / "calibration.cdmirt").data.persons.dtype.kind == "i"
+
+
+def test_an_absent_student_keeps_a_row_with_no_result(written):
+    for name, rows in ("scores.csv", 2), ("growth.csv", 1):
+        absent = pd.read_csv(written / name).query("person == 'Zed0299'")
+        assert len(absent) == rows
+        assert not absent.filter(like="responses").any(axis=None)
+        assert absent.filter(regex=": (?!responses)").isna().all(axis=None)
+
+
+def test_scoring_against_the_calibration_gives_the_same_files(written, inputs, tmp_path):
+    command = ["score", str(written / "calibration.cdmirt"), inputs[1], *inputs[3:], "-o"]
+    assert main([*command, str(tmp_path)]) == 0
+    for name in "scores.csv", "growth.csv", "scores_key.csv", "students.html":
+        assert (tmp_path / name).read_bytes() == (written / name).read_bytes()
+    assert main([*command, str(written)]) == 2
+
+
+def test_one_student_gets_raw_results_and_advice(inputs, tmp_path):
+    pd.read_csv(inputs[1]).head(1).drop(columns="time").to_csv(tmp_path / "one.csv", index=False)
+    assert main(["report", str(tmp_path / "one.csv"), inputs[2], "-o", str(tmp_path)]) == 0
+    text = Page((tmp_path / "report.html").read_text("utf-8")).text
+    assert "No model could be fitted" in text and "cdmirt score" in text
+    assert pd.read_csv(tmp_path / "scores.csv").filter(like="share").notna().all(axis=None)
 
 
 def test_tables_stay_aligned_and_hold_no_formulas(written):
@@ -75,7 +119,7 @@ def test_tables_stay_aligned_and_hold_no_formulas(written):
         rows = list(csv.reader(table.read_text("utf-8-sig").splitlines()))
         assert not [cell for row in rows for cell in row if cell.startswith(("=", "@"))]
     growth = pd.read_csv(written / "growth.csv", dtype={"person": str})
-    assert growth["person"].tolist() == ["'=A1", *(f"{i:04}" for i in range(299, 0, -1))]
+    assert growth["person"].tolist() == ["'=A1", *(f"Zed{i:04}" for i in range(299, 0, -1))]
 
 
 def test_the_notebook_is_ready_to_run_again(written, inputs):
@@ -90,7 +134,7 @@ def test_the_notebook_is_ready_to_run_again(written, inputs):
 def test_bad_input_is_one_message_and_leaves_nothing(inputs, tmp_path, capsys):
     assert main([*inputs[:-2], "-o", str(tmp_path / "out")]) == 2
     (message,) = capsys.readouterr().err.splitlines()
-    assert "responses.csv, row 4: person 0299" in message
+    assert "responses.csv, row 4: person Zed0299" in message
     assert not (tmp_path / "out").exists()
 
 

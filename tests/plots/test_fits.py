@@ -82,3 +82,30 @@ def test_growth_is_in_order_of_size(fohm, joint):
         figure = plots.growth(fit)
         assert list(figure.axes[1].lines[0].get_ydata()) == sorted(fit.growth()[column][1::2])
         assert NAMES[0] in drawn(figure)
+
+
+def test_item_fit_draws_the_truth_on_its_line_and_a_shifted_group_off_it():
+    data = cm.Rasch().with_parameters([[1]] * 12, d=0).simulate(3000).data
+    data = data.with_groups(["a", "_b"] * 1500)
+    data.y[::4, 0, 0] = 0
+    fit = cm.Rasch().fit(data)
+
+    def gaps(item):
+        (axes,) = cm.plots.item_fit(fit, [item], by="group").axes
+        assert len(axes.get_legend().get_texts()) == 2
+        heights = np.array([np.mean(line.get_ydata()) for line in axes.lines])
+        return heights[1::2] - heights[::2]  # each group's dots follow its line
+
+    assert abs(gaps("item5")).max() < 0.04
+    assert abs(gaps("item1")).min() > 0.08
+
+
+def test_item_curves_under_partial_credit_and_ordered_levels():
+    truth = cm.DINA().with_parameters([[1]] * 8, guess=0.2, slip=0.1, maxima=[2] + [1] * 7)
+    data = truth.simulate(3000).data
+    first, second = plots.item_curves(cm.DINA().fit(data), ["item1", "item2"]).axes
+    shares = [(0.2 + 0.2**2) / 2, (0.9 + 0.9**2) / 2]
+    assert [bar.get_height() for bar in first.patches] == pytest.approx(shares, abs=0.03)
+    assert [bar.get_height() for bar in second.patches] == pytest.approx([0.2, 0.9], abs=0.03)
+    (line,) = plots.item_curves(cm.GDM(levels=2).fit(data), ["item2"]).axes[0].lines
+    assert line.get_ydata() == pytest.approx([0.2, 0.9], abs=0.03)

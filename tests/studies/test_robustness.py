@@ -78,3 +78,33 @@ def test_bad_requests_are_refused(longitudinal):
         cm.robustness(longitudinal, binary=cm.JointCalibration())
     with pytest.raises(cm.InputError, match="two replications"):
         cm.robustness(longitudinal, replications=1)
+
+
+def test_fits_are_reused_and_give_what_their_models_give():
+    data = cm.datasets.ecpe().take(np.arange(400))
+    models = cm.DINA(), cm.M2PL()
+    fits = [model.fit(data) for model in models]
+    afresh, resumed = (cm.robustness(data, *own, 2, **QUIET) for own in (models, fits))
+    assert resumed.binary is fits[0]
+    graded = [own.recovery.query("scoring == 'both graded'")["mean"] for own in (afresh, resumed)]
+    assert graded[1].tolist() == pytest.approx(graded[0].tolist(), abs=0.02)
+    with pytest.raises(cm.InputError, match="other responses"):
+        cm.robustness(data.take(np.arange(300)), *fits)
+
+
+def test_weights_groups_partial_credit_and_passages_together():
+    test = {"maxima": [2, 1] * 6, "testlets": list("aaaabbbbcccc"), "testlet_sd": 0.7}
+    truth = cm.DINA().with_parameters([[1]] * 12, guess=0.2, slip=0.15, **test)
+    data = truth.simulate(400).data.with_groups(["a", "b"] * 200)
+    data = replace(data, weights=np.random.default_rng(0).uniform(0.5, 2, 400))
+    result = cm.robustness(data, replications=2, **QUIET)
+    assert result.study.tally()["done"].sum() == 8
+    assert (result.overall_loss.query("scoring == 'both graded'")["mean"] > 0).all()
+
+
+def test_ordered_levels_as_a_third_model_lose_less_than_the_wrong_family():
+    data = cm.Rasch().with_parameters([[1]] * 10, d=0).simulate(600).data
+    result = cm.robustness(data, cm.DINA(), cm.M2PL(), 2, ordered=cm.GDM().fit(data), **QUIET)
+    graded = result.summary().loc["score correlation"].loc["both graded"]
+    assert (graded["ordered_loss"] < graded["loss"]).tolist() == [True, True]
+    assert result.safer in ("binary", "continuous", None) and "GDM" in result.reading

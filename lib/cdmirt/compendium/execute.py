@@ -32,7 +32,7 @@ class _ThisInterpreter(AsyncKernelManager):
         specs = KernelSpecManager(kernel_dirs=[])
         super().__init__(kernel_spec_manager=specs, transport_encryption="auto", **options)
 
-    async def start_kernel(self, **options: Any) -> None:
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
         """The kernel's progress is relayed to our standard error, so it takes our style."""
         await super().start_kernel(
             **options, env=os.environ | {progress.VARIABLE: progress.style()}

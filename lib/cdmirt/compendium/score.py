@@ -1,48 +1,64 @@
-"""Scoring a class against a saved calibration."""
+"""`cdmirt score`: a class's results under a saved calibration."""
 
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from cdmirt.data.errors import InputError
-from cdmirt.data.export import write_csv
+from cdmirt.compendium.reporting.folder import STUDENT_FILES, Folder
+from cdmirt.compendium.reporting.options import STANDARD, check_standard, for_reading
+from cdmirt.compendium.reporting.scores import Scores
+from cdmirt.compendium.reporting.students import write_students
+from cdmirt.data.errors import InputError, listing
 from cdmirt.data.reader import read
+from cdmirt.models.forms import UNDECIDED, grouped_like
 from cdmirt.models.result import Fit
 from cdmirt.models.storage import load
 
 File = str | PathLike[str]
 
 
-def score(calibration: File, responses: File, output: File, **reading: Any) -> None:
-    """Write the scores of these responses under a saved fit or model, as a new CSV file.
+def score(
+    calibration: File,
+    responses: File,
+    output: File,
+    *,
+    q_matrix: File | None = None,
+    standard: float = STANDARD,
+    **reading: Any,
+) -> None:
+    """Write the students' files of a report, under a saved calibration and with no fitting.
 
     Parameters
     ----------
     calibration : path
-        From `cdmirt.save`. It supplies the Q-matrix.
+        A report's `calibration.cdmirt`, or a fit or model from `cdmirt.save`.
     responses : path
     output : path
-        Gets person, (time,) skill, score, sd and responses. A skill with no response has no score.
+        The folder for `students.html`, `scores.csv`, its key and any `growth.csv`.
+    q_matrix : path, optional
+        For a class that took only some of the items. By default it is the calibration's.
+    standard : float
+        The share of a continuous skill's points that a master is expected to earn.
     **reading
         The options of `cdmirt.read`.
     """
-    path = Path(output).expanduser()
-    if path.exists() or path.is_symlink():
-        raise InputError(f"{path} exists. Choose another name for the scores, or remove it.")
+    folder = Folder(Path(output).expanduser(), "score", STUDENT_FILES)
+    folder.own_files()
+    check_standard(standard)
     saved = load(calibration)
-    model = saved.model if isinstance(saved, Fit) else saved
-    test = model.blueprint
-    data = read(responses, pd.DataFrame(test.q, list(test.items), list(test.skills)), **reading)
-    print(data)
-    data = data.aligned_to(test)
-    posterior, answered = model.posterior(data), data.observed @ test.q.astype(int)
-    levels = [data.persons, list(test.times), list(test.skills)]
-    table = pd.MultiIndex.from_product(levels, names=["person", "time", "skill"]).to_frame(False)
-    table["score"] = np.where(answered, posterior.mean, np.nan).ravel()
-    table["sd"] = np.where(answered, posterior.sd, np.nan).ravel()
-    table["responses"] = answered.ravel()
-    write_csv(table if model.longitudinal else table.drop(columns="time"), path)
-    print(f"Wrote {path}, scored by {model.description}.")
+    test = (saved.model if isinstance(saved, Fit) else saved).blueprint
+    whole = test.q_matrix.assign(max=test.top) if test.maxima else test.q_matrix
+    data = read(responses, q_matrix or whole, **for_reading(reading))
+    print(data, flush=True)
+    if isinstance(saved, Fit):
+        data = grouped_like(data, saved.data)
+    if len(test.groups) > 1 and data.blueprint.groups == UNDECIDED:
+        raise InputError(
+            f"The calibration has the groups {listing(test.groups)}. Add a column that says which "
+            "each student is in, and name it with --group."
+        )
+    scores = Scores(saved, data.aligned_to(test), standard)
+    with folder.draft() as draft:
+        write_students(scores, Path(responses).name, draft)
+        folder.publish(draft)
+    print(f"Scored by {scores.source}. The results are in {folder.path / 'students.html'}")

@@ -14,6 +14,7 @@ import pandas as pd
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.models.classes.fohm_fit import FOHMFit
+from cdmirt.models.held_out import Predictor
 from cdmirt.models.irt.item_table import success, unlabelled
 from cdmirt.models.result import Fit
 from cdmirt.plots.theme import CYCLE, GREY, palette, themed
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 MOST_ITEMS = 60
 MOST_PATTERNS = 16
 MOST_PERSONS = 2000  # evenly spaced ranks draw the same curve as everyone
+MOST_ANSWERS = 4000  # to an item, which leaves a band an error of 0.02
 Z90 = 1.645
 
 
@@ -32,8 +34,9 @@ Z90 = 1.645
 def item_curves(fit: Fit[Any], items: Iterable[str] | None = None) -> Figure:
     """The chance of success on each item.
 
-    Continuous skills: a curve for each required skill, with the others at 0. Binary skills: a bar
-    for each pattern of the required skills, or past three skills, the range by number mastered.
+    Continuous or ordered skills: a curve for each required skill, with the others at or near 0.
+    Binary skills: a bar for each pattern of the required skills, or past three skills, the range by
+    number mastered. Under partial credit, the bars are the expected share of the points.
 
     Parameters
     ----------
@@ -56,8 +59,9 @@ def item_curves(fit: Fit[Any], items: Iterable[str] | None = None) -> Figure:
     names = _chosen(items, blueprint.items, "item") or list(blueprint.items[:MOST_ITEMS])
     figure, panels = _panels(len(names), 5, (1.9, 1.6))
     binary = fit.model.family == "binary"
+    draw = {"binary": _pattern_bars, "continuous": _skill_curves, "ordered": _level_curves}
     for place, (name, axes) in enumerate(zip(names, panels, strict=True)):
-        (_pattern_bars if binary else _skill_curves)(axes, fit, blueprint.items.index(name))
+        draw[fit.model.family](axes, fit, blueprint.items.index(name))
         axes.set_title(fill(name, 20), y=1)  # a given height spares a search at each draw
         axes.set(ylim=(0, 1), yticks=(0, 0.5, 1))
         axes.tick_params(labelleft=place % 5 == 0)
@@ -91,12 +95,24 @@ def _skill_curves(axes: Axes, fit: Fit[Any], item: int) -> None:
     axes.set(xlim=(-4, 4), xticks=(-3, 0, 3))
 
 
+def _level_curves(axes: Axes, fit: Fit[Any], item: int) -> None:
+    blueprint, levels = fit.model.blueprint, fit.distributions()  # type: ignore[attr-defined]
+    scales = [levels.loc[levels["skill"] == skill, "score"].unique() for skill in blueprint.skills]
+    for k in np.flatnonzero(blueprint.q[item]):
+        skills = np.tile([abs(scale).argmin() for scale in scales], (len(scales[k]), 1))
+        skills[:, k] = range(len(skills))
+        at_least = fit.model.success(skills)[:, blueprint.step_of[0] == item].cumprod(axis=1)
+        axes.plot(scales[k], at_least, ".-", color=CYCLE[k % len(CYCLE)], gid=blueprint.skills[k])
+    axes.set(xlim=(-4, 4), xticks=(-3, 0, 3))
+
+
 def _pattern_bars(axes: Axes, fit: Fit[Any], item: int) -> None:
     row = fit.model.blueprint.q[item]
     own = np.array(list(product((0, 1), repeat=row.sum())))
     skills = np.zeros((len(own), len(row)), np.int8)
     skills[:, row == 1] = own
-    chance = pd.Series(fit.model.success(skills)[:, item])
+    steps = fit.model.success(skills)[:, fit.model.blueprint.step_of[0] == item]
+    chance = pd.Series(steps.cumprod(axis=1).mean(axis=1))  # the expected share of the points
     if row.sum() <= 3:
         axes.bar(["".join(map(str, pattern)) for pattern in own], chance, color=_colour(fit))
         axes.tick_params("x", rotation=90 if row.sum() == 3 else 0)
@@ -107,6 +123,94 @@ def _pattern_bars(axes: Axes, fit: Fit[Any], item: int) -> None:
         axes.plot(by_count.mean(), "o", color=_colour(fit), markersize=3, clip_on=False)
         axes.set(xlabel="number mastered", xticks=low.index[:: 1 + len(low) // 7])
     axes.grid(False, axis="x")
+
+
+@themed
+def item_fit(fit: Fit[Any], items: Iterable[str], by: str | None = None) -> Figure:
+    """Observed against expected answers, from the weakest persons to the strongest.
+
+    Persons are banded by their share of the points on the other items with a skill in common. The
+    line is what the model expects of them, given all their other responses. The bars are two
+    standard errors under the model.
+
+    Parameters
+    ----------
+    fit : Fit
+    items : list of str
+        At most 60 names.
+    by : {"group", "time"}, optional
+        Draw each group, or each time, apart.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = cm.plots.item_fit(cm.DINA().fit(cm.datasets.ecpe()), ["E1", "E2"])
+    """
+    if by not in (None, "group", "time"):
+        raise InputError(f'`by` must be "group", "time" or None, not {by!r}.')
+    if not (names := _chosen(items, fit.data.items, "item")):
+        raise InputError("Name at least one item.")
+    figure, panels = _panels(len(names), 3, (3.3, 2.3), least=(3.3, 2.3))
+    labels = {"group": fit.data.blueprint.groups, "time": fit.data.times, None: ["observed"]}[by]
+    for name, axes in zip(names, panels, strict=True):
+        answers = _answers(fit, fit.data.items.index(name))
+        handles: dict[str, Any] = {}
+        for place, own in answers.groupby(by or np.zeros(len(answers), int)):
+            colour = CYCLE[place % len(CYCLE)]
+            rest, observed, expected, error = _in_bands(own)
+            (line,) = axes.plot(rest, expected, "_-", color=colour if by else GREY, linewidth=1.2)
+            bars = axes.errorbar(rest, observed, 2 * error, fmt="o", color=colour, ms=4, lw=1)
+            handles |= {str(labels[place]): bars[0]} | ({} if by else {"expected": line})
+        axes.legend(
+            handles.values(), map(_short, handles), fontsize="small", ncols=1 + len(handles) // 4
+        )
+        axes.set(xlabel="Share of points on like items", ylabel="Share of its points")
+        axes.set(title=_short(name, 30), xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    return figure
+
+
+def _short(label: str, width: int = 16) -> str:
+    """A legend would hide a label that starts with an underscore."""
+    return " " * label.startswith("_") + (label if len(label) <= width else f"{label[:width]}…")
+
+
+def _answers(fit: Fit[Any], item: int) -> pd.DataFrame:
+    """A row for each response to the item, with its expectation given the person's others."""
+    data, blueprint = fit.data, fit.data.blueprint
+    rows = np.flatnonzero((data.y[..., item] >= 0).any(axis=1))
+    if not len(rows):
+        raise InputError(f"Nobody answered {data.items[item]}.")
+    data = data.take(np.random.default_rng(0).permutation(rows)[: MOST_ANSWERS // len(data.times)])
+    person, time, score, log_chances = Predictor(fit.model, data).held_out(item, data.y[..., item])
+    shares = np.arange(log_chances.shape[1]) / blueprint.top[item]
+    expected, squares = (np.exp(log_chances) @ shares**power for power in (1, 2))
+    others = np.arange(len(data.items)) != item
+    like = others & (blueprint.q @ blueprint.q[item].astype(int) > 0)
+    y, among = data.y[person, time], like if like.any() else others
+    columns = {
+        "group": 0 if data.group is None else data.group[person],
+        "time": time,
+        "weight": 1.0 if data.weights is None else data.weights[person],
+        "rest": y.clip(0) @ (1.0 * among) / ((y >= 0) @ (among * blueprint.top)).clip(1),
+        "observed": shares[score],
+        "expected": expected,
+        "variance": squares - expected**2,
+    }
+    return pd.DataFrame(columns)
+
+
+def _in_bands(answers: pd.DataFrame) -> list[pd.Series]:
+    """The means of `rest`, `observed` and `expected` in each band, and the error of `observed`."""
+    count = int(np.clip(len(answers) // 40, 3, 7))
+    band, weight = np.ceil(answers["rest"].rank(pct=True) * count), answers["weight"]
+    share = weight / weight.groupby(band).transform("sum")
+    means = [
+        (share * answers[name]).groupby(band).sum() for name in ("rest", "observed", "expected")
+    ]
+    return [*means, (share**2 * answers["variance"].clip(0)).groupby(band).sum() ** 0.5]
 
 
 @themed
@@ -291,13 +395,17 @@ def growth(fit: Fit[Any], start: Hashable | None = None, end: Hashable | None = 
 
 
 def _panels(
-    count: int, most_columns: int, size: tuple[float, float], **options: Any
+    count: int,
+    most_columns: int,
+    size: tuple[float, float],
+    least: tuple[float, float] = (4.5, 2.6),
+    **options: Any,
 ) -> tuple[Figure, list[Axes]]:
     import matplotlib.pyplot as plt
 
     columns = min(count, most_columns)
     rows = -(-count // columns)
-    inches = (max(size[0] * columns, 4.5), max(size[1] * rows, 2.6))
+    inches = (max(size[0] * columns, least[0]), max(size[1] * rows, least[1]))
     figure, grid = plt.subplots(rows, columns, figsize=inches, squeeze=False, **options)
     for spare in grid.ravel()[count:]:
         spare.remove()

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from html import escape
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
+from cdmirt.evaluate.comparison import Candidate
 from cdmirt.evaluate.names import distinct
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.classes.gdina import GDINA
@@ -19,7 +21,7 @@ from cdmirt.models.forms import grouped_by_form, settled
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL
 from cdmirt.models.irt.separate import SeparateCalibration
-from cdmirt.models.model import Model, Simulation
+from cdmirt.models.model import Model, Seed, Simulation
 from cdmirt.models.result import Fit
 from cdmirt.models.summary import without_maths
 from cdmirt.studies.contest import contest, loss
@@ -51,7 +53,7 @@ class Robustness:
     binary, continuous : Fit
         The calibrations on the real data, from which the samples were drawn.
     models : dict
-        The label of the model that is right under each truth.
+        The label of each family's model.
     study : Study
         Every fit to every sample.
     """
@@ -89,7 +91,17 @@ class Robustness:
     @property
     def safer(self) -> str | None:
         """The family that loses less when wrong, with both graded. None if that is undecided."""
-        return _safer(self.overall_loss.query("scoring == 'both graded'"))
+        return self._safer(self.overall_loss.query("scoring == 'both graded'"))
+
+    def _safer(self, rows: pd.DataFrame) -> str | None:
+        """From one scoring's losses. The gap must be worth acting on, and beyond its error."""
+        rows = rows[rows["wrong_model"] != self.models.get("ordered")]
+        lost = rows.set_index("truth").reindex(["binary", "continuous"])
+        # Under binary truth it is the continuous model that loses.
+        gap = lost["mean"]["continuous"] - lost["mean"]["binary"]
+        if not (abs(gap) > 2 * np.hypot(*lost["mc_se"]) and abs(gap) > NEGLIGIBLE):
+            return None
+        return "continuous" if gap > 0 else "binary"
 
     @property
     def reading(self) -> str:
@@ -98,7 +110,7 @@ class Robustness:
         by_scoring = self.overall_loss.groupby(["measure", "scoring"], sort=False)
         for (measure, scoring), rows in by_scoring:
             costs = [_cost(*row) for row in rows[["truth", "wrong_model", "mean", "mc_se"]].values]
-            safer = _safer(rows)
+            safer = self._safer(rows)
             verdict = (
                 f"The {safer} model is the safer guess." if safer else "Neither is clearly safer."
             )
@@ -118,8 +130,12 @@ class Robustness:
         """Each model's recovery under each truth and the wrong one's loss, side by side."""
         keys = ["measure", "scoring", "truth", "skill"]
         recovery = self.recovery.pivot_table("mean", keys, "model", sort=False, dropna=True)
-        lost = self.loss.set_index(keys)[["mean", "mc_se"]].rename(columns={"mean": "loss"})
-        return recovery.join(lost).rename_axis(columns=None)
+        lost = self.loss.set_index(keys).rename(columns={"mean": "loss"})
+        third = lost["wrong_model"] == self.models.get("ordered")
+        table = recovery.join(lost.loc[~third, ["loss", "mc_se"]])
+        if third.any():
+            table = table.join(lost.loc[third, ["loss", "mc_se"]].add_prefix("ordered_"))
+        return table.rename_axis(columns=None)
 
     def __repr__(self) -> str:
         return f"{self.summary().round(3).to_string()}\n\n{self.reading}"
@@ -138,23 +154,14 @@ def _cost(truth: str, model: str, lost: float, error: float) -> str:
     return f"{opening} {verb} {abs(lost):.3f} (Monte Carlo error {error:.3f})."
 
 
-def _safer(rows: pd.DataFrame) -> str | None:
-    """From one scoring's two losses. The gap must be worth acting on, and beyond its error."""
-    lost = rows.set_index("truth").reindex(["binary", "continuous"])
-    # Under binary truth it is the continuous model that loses.
-    gap = lost["mean"]["continuous"] - lost["mean"]["binary"]
-    if not (abs(gap) > 2 * np.hypot(*lost["mc_se"]) and abs(gap) > NEGLIGIBLE):
-        return None
-    return "continuous" if gap > 0 else "binary"
-
-
 def robustness(
     data: Responses,
-    binary: Model | None = None,
-    continuous: Model | None = None,
+    binary: Candidate | None = None,
+    continuous: Candidate | None = None,
     replications: int = 20,
     seed: int = 0,
     *,
+    ordered: Candidate | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     cache: str | PathLike[str] | None = None,
@@ -168,11 +175,14 @@ def robustness(
     Parameters
     ----------
     data : Responses
-    binary, continuous : Model, optional
+    binary, continuous : Model or Fit, optional
         By default G-DINA and the M2PL for one time. For several, the FOHM and a joint M2PL, or a
-        linear one beyond two times.
+        linear one beyond two times. A fit to `data` is not repeated, and each sample is fitted
+        from its estimates, with `Fit.refit`.
     replications : int
         Samples from each family; at least 2.
+    ordered : Model or Fit, optional
+        A `GDM`, or an FOHM of one, to fit to the same samples as a third model.
     seed, jobs, cluster, cache, progress
         As for `cdmirt.studies.replicate`.
 
@@ -188,20 +198,18 @@ def robustness(
     ['Rasch', 'DINA']
     """
     data = grouped_by_form(check_responses(data))
-    binary, continuous = _chosen(data, binary, continuous)
+    given = _chosen(data, binary, continuous, ordered)
     if replications < 2:
         raise InputError("A Monte Carlo error needs at least two replications.")
-    # A separate calibration cannot simulate; the joint one with the same items stands in for it.
-    source = continuous
-    if isinstance(continuous, SeparateCalibration):
-        source = growth_model(data, continuous.items)
-    fits = {"binary": binary.fit(data, seed=seed), "continuous": source.fit(data, seed=seed)}
+    fits = {truth: _calibrated(given[truth], data, seed) for truth in ("binary", "continuous")}
     answered = data.take(np.flatnonzero(data.observed.any(axis=(1, 2))))
-    simulate = partial(_simulate, {truth: fit.model for truth, fit in fits.items()}, answered)
+    truths = {truth: fit.model.plug_in() for truth, fit in fits.items()}
+    models: list[Any] = [_Refitted.of(c) if isinstance(c, Fit) else c for c in given.values()]
+    names = distinct(model.name for model in models)
     study = contest(
         pd.DataFrame({"truth": list(fits)}),
-        simulate,
-        [binary, continuous],
+        partial(_simulate, truths, answered),
+        dict(zip(names, models, strict=True)),
         replications=replications,
         seed=seed,
         jobs=jobs,
@@ -209,8 +217,45 @@ def robustness(
         cache=cache,
         progress=progress,
     )
-    names = dict(zip(fits, distinct([binary.name, continuous.name]), strict=True))
-    return Robustness(fits["binary"], fits["continuous"], names, study)
+    labels = dict(zip(given, names, strict=True))
+    return Robustness(fits["binary"], fits["continuous"], labels, study)
+
+
+@dataclass(frozen=True)
+class _Refitted:
+    """Stands for a fit's model in a contest, and starts each search from its estimates."""
+
+    start: Fit[Any]
+
+    @classmethod
+    def of(cls, fit: Fit[Any]) -> _Refitted:
+        """Without what the fit has computed since, which every worker would have to copy."""
+        return cls(replace(fit, model=fit.model.plug_in()))
+
+    @property
+    def name(self) -> str:
+        return self.start.model.name
+
+    @property
+    def family(self) -> str:
+        return self.start.model.family
+
+    @property
+    def longitudinal(self) -> bool:
+        return self.start.model.longitudinal
+
+    def fit(self, data: Responses, seed: Seed) -> Fit[Any]:
+        fit = self.start.refit(data).warn_if_unconverged()
+        # Only posterior means are scored. Draws of a continuous model's parameters widen the SDs
+        # but hardly move those, and cost ten times the fit.
+        return replace(fit, model=fit.model.plug_in()) if self.family == "continuous" else fit
+
+
+def _calibrated(candidate: Candidate, data: Responses, seed: int) -> Fit[Any]:
+    model = candidate.model if isinstance(candidate, Fit) else candidate
+    if isinstance(model, SeparateCalibration):  # cannot simulate; the joint one stands in for it
+        return growth_model(data, model.items).fit(data, seed=seed)
+    return candidate if isinstance(candidate, Fit) else model.fit(data, seed=seed)
 
 
 def _simulate(
@@ -220,13 +265,24 @@ def _simulate(
     return replace(simulation, data=settled(simulation.data))
 
 
-def _chosen(data: Responses, binary: Model | None, continuous: Model | None) -> tuple[Model, Model]:
+def _chosen(
+    data: Responses,
+    binary: Candidate | None,
+    continuous: Candidate | None,
+    ordered: Candidate | None,
+) -> dict[str, Candidate]:
     if len(data.times) == 1:
         binary, continuous = binary or GDINA(), continuous or M2PL()
     else:
-        binary = binary or FOHM(method="em" if len(data.persons) >= EM_FROM else "gibbs")
+        binary = binary or FOHM(method="em" if len(data.persons) >= EM_FROM else None)
         continuous = continuous or growth_model(data, M2PL())
-    for family, model in ("binary", binary), ("continuous", continuous):
+    given = {"binary": binary, "continuous": continuous} | ({"ordered": ordered} if ordered else {})
+    for family, candidate in given.items():
+        model = candidate.model if isinstance(candidate, Fit) else candidate
         if not isinstance(model, Model) or model.family != family:
-            raise InputError(f"`{family}` must be a model of {family} skills, not {model!r}.")
-    return binary, continuous
+            raise InputError(f"`{family}` must be a model of {family} skills, not {candidate!r}.")
+        if isinstance(candidate, Fit) and not (
+            np.array_equal(candidate.data.y, data.y) and candidate.data.skills == data.skills
+        ):
+            raise InputError(f"`{family}` was fitted to other responses or skills than `data`.")
+    return given

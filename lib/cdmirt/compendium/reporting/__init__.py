@@ -1,0 +1,1 @@
+"""The parts of `cdmirt report` and `cdmirt score`, which the own-data notebook calls."""

@@ -1,0 +1,190 @@
+"""The report's tables, laid out for reading: one column of row labels, and few others."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cdmirt.compendium.reporting.scores import GREW, STATUSES, Scores
+from cdmirt.data.responses import Responses
+from cdmirt.evaluate.accuracy import classification_accuracy
+from cdmirt.evaluate.subscores import added_value
+from cdmirt.models.design import design
+from cdmirt.models.result import Fit
+from cdmirt.studies.robustness import Robustness
+
+_PLACE = ("skill", "group", "time")
+
+
+def labelled(table: pd.DataFrame, keys: Iterable[str] = _PLACE) -> pd.DataFrame:
+    """Those of the `keys` that the table has, joined as its row labels. The first key leads."""
+    keys = [key for key in keys if key in table]
+    table = table.iloc[np.argsort(pd.factorize(table[keys[0]])[0], kind="stable")]
+    labels = [", ".join(map(str, row)) for row in table[keys].itertuples(index=False)]
+    return table.drop(columns=keys).set_axis(pd.Index(labels, name=", ".join(keys)))
+
+
+def occasions(data: Responses) -> pd.DataFrame:
+    """By time: who was there, and how much they answered."""
+    seen = data.observed
+    table = {
+        "position in time": [f"{value:g}" for value in data.blueprint.time_values],
+        "students": seen.any(axis=2).sum(axis=0),
+        "items": seen.any(axis=0).sum(axis=1),
+        "responses": seen.sum(axis=(0, 2)),
+    }
+    return pd.DataFrame(table, pd.Index(map(str, data.times), name="time"))
+
+
+def coverage(audit: pd.DataFrame) -> pd.DataFrame:
+    """Of `evaluate.design`."""
+    table = labelled(audit).rename(columns={"persons": "students"})
+    shown = table[["items", "students"]]
+    if "time" in audit or "group" in audit:
+        shown = shown.assign(**{"common items": table["common_items"]})
+        shown = shown.assign(**{"error of the link": table["link_se"]})
+    return shown
+
+
+def mastery(scores: Scores) -> pd.DataFrame:
+    """Tidy: the number of students with each status, by (group,) (time,) and skill."""
+    table = design(scores.data).filter(_PLACE)
+    for code in (3, 1, 2, 0):
+        counts = [(scores.status[rows] == code).sum(axis=0) for rows in scores.data.members]
+        table[STATUSES[code] or "not tested"] = np.ravel(counts)
+    return table
+
+
+def means(fit: Fit[Any]) -> pd.DataFrame:
+    """Of `Fit.by_group`, with intervals."""
+    table, binary = fit.by_group(), fit.model.family == "binary"
+    table = labelled(table if fit.data.group is not None else table.drop(columns="group"))
+    mean, margin = table["mean"], 1.96 * table["se"]
+    low, high = mean - margin, mean + margin
+    if binary:
+        return _estimates("share of masters", mean, low.clip(0), high.clip(upper=1), "z.0%")
+    return _estimates("mean score", mean, low, high, "z.2f")
+
+
+def _estimates(
+    name: str, estimate: pd.Series, low: pd.Series, high: pd.Series, style: str = "z.2f"
+) -> pd.DataFrame:
+    intervals = [
+        f"{a:{style}} to {b:{style}}" if a < b else "" for a, b in zip(low, high, strict=True)
+    ]
+    figures = ["not measured" if np.isnan(value) else f"{value:{style}}" for value in estimate]
+    return pd.DataFrame({name: figures, "95% interval": intervals}, estimate.index)
+
+
+def effects(table: pd.DataFrame) -> pd.DataFrame:
+    """Of `evaluate.effects`: a row for each skill and family."""
+    table = labelled(table, ["skill", *["group"] * (table["group"].nunique() > 1), "family"])
+    shown = _estimates("effect", table["effect"], table["low"], table["high"])
+    return shown.assign(unit=table["unit"].replace("theta", "score"))
+
+
+def shapes(table: pd.DataFrame) -> pd.DataFrame:
+    """Of `Verdict.shape`."""
+    shown = _estimates("discreteness", table["discreteness"], table["low"], table["high"])
+    return shown.assign(kind=table["kind"])
+
+
+def who_grew(scores: Scores) -> pd.DataFrame:
+    """By skill and group: the students whose growth was measured, and those who probably grew."""
+    chance, data = scores.growth["chance of growth"], scores.data
+    rows = [
+        (skill, group, (own[:, k] > 0).sum(), (own[:, k] >= GREW).sum())
+        for group, members in zip(data.blueprint.groups, data.members, strict=True)
+        for own in [chance[members]]
+        for k, skill in enumerate(data.skills)
+    ]
+    table = pd.DataFrame(rows, columns=["skill", "group", "growth measured", "probably grew"])
+    return labelled(table if data.group is not None else table.drop(columns="group"))
+
+
+def reliability(fits: Mapping[str, Fit[Any]]) -> pd.DataFrame:
+    """Tidy: family, model, (time,) skill, reliability and, for binary skills, accuracy."""
+    tables = []
+    for family, fit in fits.items():
+        table = fit.reliability().assign(family=family, model=fit.model.description)
+        if family == "binary":
+            table = table.merge(classification_accuracy(fit, "EAP"), "left")
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def reliability_by_family(tidy: pd.DataFrame, data: Responses) -> pd.DataFrame:
+    """Side by side, with Haberman's check of the subscores."""
+    by_family = {family: labelled(rows) for family, rows in tidy.groupby("family", sort=False)}
+    columns = {f"reliability, {family}": own["reliability"] for family, own in by_family.items()}
+    if "binary" in by_family:
+        columns["accuracy, binary"] = by_family["binary"]["accuracy"]
+    if len(data.skills) > 1:
+        subscores = labelled(added_value(data))
+        adds = subscores["adds_value"].map({True: "yes", False: "no"})
+        columns["adds to the total"] = adds.where(subscores["prmse_subscore"].notna(), "")
+    return pd.DataFrame(columns)
+
+
+def parameters(fit: Fit[Any]) -> pd.DataFrame:
+    """The items' estimates alone, for where standard errors cannot be had."""
+    by_item = fit.items.stack().dropna().rename_axis(["term", "parameter"])
+    return pd.DataFrame({"estimate": by_item})
+
+
+def ranking(comparison: pd.DataFrame) -> pd.DataFrame:
+    """The models that were fitted, the best AIC first."""
+    fitted = comparison.dropna(subset="llf").sort_values(["aic", "llf"], ascending=[True, False])
+    three = "{:.3f}".format
+    shown = {
+        "family": fitted["family"],
+        "parameters": fitted["n_params"].astype(int),
+        "AIC": fitted["aic"] - fitted["aic"].min(),
+        "BIC": fitted["bic"] - fitted["bic"].min(),
+        "Vuong's z": fitted["vuong_z"],
+        "M2's p": fitted["pvalue"].map(three, na_action="ignore"),
+        "RMSEA": fitted["rmsea"].map(three, na_action="ignore"),
+    }
+    return pd.DataFrame(shown)
+
+
+def predictions(held_out: pd.DataFrame) -> pd.DataFrame:
+    """Of `choice.held_out`, the best first."""
+    table = held_out.sort_values("cv_llf", ascending=False)
+    behind = table["cv_llf"].max() - table["cv_llf"]
+    return table[["family"]].assign(**{"behind by": behind, "standard error": table["cv_se"]})
+
+
+def losses(check: Robustness) -> pd.DataFrame:
+    """Each wrong model's loss under each truth, with its Monte Carlo error."""
+    table = check.overall_loss.dropna(subset="mean")
+    pairs = zip(table["mean"], table["mc_se"], strict=True)
+    cells = table.assign(
+        way=table["measure"] + ", " + table["scoring"],
+        case=table["wrong_model"] + ", if the skills are " + table["truth"],
+        loss=[f"{mean:z.3f} ± {2 * error:.3f}" for mean, error in pairs],
+    )
+    wide = cells.pivot_table("loss", "way", "case", aggfunc="first", sort=False)  # type: ignore[arg-type]
+    return wide.rename_axis(index="measure", columns=None)
+
+
+def passages(fits: Mapping[str, Fit[Any]]) -> pd.DataFrame:
+    """By passage: its items, and under each family the SD of its effect, with its error."""
+    columns: dict[str, pd.Series] = {}
+    for family, fit in fits.items():
+        table = fit.testlets()  # type: ignore[attr-defined]
+        columns |= {"items": table["items"], f"SD, {family}": table["sd"]}
+        columns[f"its error, {family}"] = table["se"]
+    return pd.DataFrame(columns)
+
+
+def ignoring_passages(fit: Fit[Any], seed: int) -> pd.DataFrame:
+    """The reliability that the fit states, beside what the same model states without passages."""
+    plain = replace(fit.data, blueprint=replace(fit.data.blueprint, testlets=()))
+    naive = replace(fit.model, parameters=None).fit(plain, seed=seed)
+    both = {"with passages": fit, "ignoring them": naive}
+    return pd.DataFrame(
+        {name: labelled(f.reliability())["reliability"] for name, f in both.items()}
+    )
