@@ -182,6 +182,20 @@ if groups > 1:
         """)
         exhibits.table(tables.effects(effects), "effects_by_family", "The effect on each skill.")
 
+# %%
+if data.covariates:
+    say("""
+        ### The covariates
+
+        A *coefficient* is how much higher a skill's level, or its growth, is for one more unit of a
+        covariate, when the others stay the same. It shows an association, and no cause.
+    """)
+    with step("Relating the skills to the covariates"):
+        regression = evaluate.regression(choice.fit, seed=seed)
+        exhibits.table(regression, "regression", "The skills on the covariates.", show=False)
+        unit = "shares of masters" if choice.family == "binary" else "scores"
+        exhibits.table(tables.coefficients(regression), "coefficients", f"In {unit}.")
+
 # %% [markdown]
 # ## Problem items
 #

@@ -85,6 +85,17 @@ def effects(table: pd.DataFrame) -> pd.DataFrame:
     return shown.assign(unit=table["unit"].replace("theta", "score"))
 
 
+def coefficients(table: pd.DataFrame) -> pd.DataFrame:
+    """Of `evaluate.regression`. Of several times: the first level, and growth to the last."""
+    if "time" in table:
+        first, last = table["time"].iloc[[0, -1]]
+        level = table["measure"] == "level"
+        table = table[np.where(level, table["time"] == first, table["time"] == last)]
+        table = table.assign(measure=table["measure"].replace("level", "first level"))
+    table = labelled(table, ["skill", "measure", "covariate"])
+    return _estimates("coefficient", table["coefficient"], table["low"], table["high"], "z.3f")
+
+
 def shapes(table: pd.DataFrame) -> pd.DataFrame:
     """Of `Verdict.shape`."""
     shown = _estimates("discreteness", table["discreteness"], table["low"], table["high"])
