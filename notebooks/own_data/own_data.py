@@ -51,7 +51,7 @@ from cdmirt.compendium.reporting import problems, tables, wording
 from cdmirt.compendium.reporting.choice import at_most, finalists, held_out, recommend
 from cdmirt.compendium.reporting.display import bullets, step
 from cdmirt.compendium.reporting.folder import TABLES
-from cdmirt.compendium.reporting.scores import Scores, anonymous
+from cdmirt.compendium.reporting.scores import Scores, anonymous, without
 from cdmirt.compendium.reporting.students import meaning_of_mastery, write_students
 from cdmirt.data.errors import listing
 from cdmirt.models.forms import grouped_by_form
@@ -78,11 +78,18 @@ else:
     layout |= {"replicate_method": replicate_method, "fay_factor": fay_factor}
     data, name = cm.read(responses, q_matrix, *options, **layout), Path(responses).name
     say(f"The responses are {as_text(name)}, and the Q-matrix is {as_text(Path(q_matrix).name)}.")
-data = grouped_by_form(data)
+data = as_read = grouped_by_form(data)
 times, groups = len(data.times), len(data.blueprint.groups)
 bullets(wording.what_was_read(data))
 if times > 1:
     exhibits.table(tables.occasions(data), "times", "The times, in the order and spacing used.")
+
+# %%
+statistics = problems.item_statistics(data)
+findings = list(problems.from_statistics(statistics, data))
+if miskeyed := [finding.item for finding in findings if finding.kind == "key"]:
+    data = without(data, miskeyed)  # which would tilt the verdict, and reward wrong answers
+    say(f"**Set aside, as it seems wrongly keyed:** {as_text(listing(miskeyed, 40))}.")
 
 # %%
 audit = evaluate.design(data)
@@ -204,10 +211,10 @@ if data.covariates:
 # this one. Its dots are what they earned, and its line is what the model expected.
 
 # %%
-statistics = problems.item_statistics(data)
-findings = list(problems.from_statistics(statistics, data))
+whole = None
 with step("Testing each item's fit"):
-    item_fit = choice.fit.item_fit()
+    whole = choice.fit.refit(as_read) if miskeyed else choice.fit
+    item_fit = whole.item_fit()
     exhibits.table(item_fit, "item_fit", "Each item's fit to the recommended model.", show=False)
     findings += problems.from_item_fit(item_fit, data.blueprint)
 if groups > 1:
@@ -229,7 +236,7 @@ with step("Checking the Q-matrix"):
 flagged = problems.problem_items(findings)
 exhibits.table(flagged, "problem_items", "The problem items.", show=False)
 with step("Drawing the problem items"):
-    problems.show_problems(flagged, fit)
+    problems.show_problems(flagged, whole)
 if flagged.empty:
     say("**No item stands out.** In a small sample, only a gross fault would.")
 
@@ -403,7 +410,7 @@ say(f"The tables in full are {', '.join(saved)}. `report.ipynb` is the notebook 
 # ## Methods, to cite
 
 # %%
-say(as_text(wording.methods(choice, verdict, check, data)))
+say(as_text(wording.methods(choice, verdict, check, data, miskeyed)))
 bullets(wording.references(check))
 
 # %% [markdown] tags=["conclusion"]

@@ -1,12 +1,13 @@
 """`cdmirt score`: a class's results under a saved calibration."""
 
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from cdmirt.compendium.reporting.folder import STUDENT_FILES, Folder
 from cdmirt.compendium.reporting.options import STANDARD, check_standard, for_reading
-from cdmirt.compendium.reporting.scores import Scores
+from cdmirt.compendium.reporting.scores import Scores, without
 from cdmirt.compendium.reporting.students import write_students
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.reader import read
@@ -57,7 +58,13 @@ def score(
             f"The calibration has the groups {listing(test.groups)}. Add a column that says which "
             "each student is in, and name it with --group."
         )
-    scores = Scores(saved, data.aligned_to(test), standard)
+    data = data.aligned_to(test)
+    if isinstance(saved, Fit):
+        unknown = (saved.data.y.max(axis=(0, 1)) < 0) & (data.y.max(axis=(0, 1)) >= 0)
+        if items := list(compress(test.items, unknown)):
+            print(f"Set aside, as the calibration has no answers to them: {listing(items, 40)}.")
+            data = without(data, items)
+    scores = Scores(saved, data, standard)
     with folder.draft() as draft:
         write_students(scores, Path(responses).name, draft)
         folder.publish(draft)

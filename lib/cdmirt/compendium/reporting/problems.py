@@ -27,7 +27,7 @@ DEPENDENT = 0.1  # a correlation, beyond the model's
 MOST_PLOTS = 8
 
 NEXT_STEPS = {  # the gravest first
-    "key": "Check the key and the scoring. Correct them or drop the item, then report again.",
+    "key": "Check the key and the scoring. Correct them, and run the report again.",
     "weak": "Check for an unclear question or a second right answer, and revise or drop the item.",
     "misfit": "See in the plot which students depart from the line, and ask what misleads them.",
     "group": "Have the content reviewed for fairness before the groups are compared on it.",

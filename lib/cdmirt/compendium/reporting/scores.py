@@ -1,5 +1,6 @@
 """The students' results under a calibration: the same for `cdmirt report` and `cdmirt score`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from cdmirt.compendium.reporting.options import STANDARD
-from cdmirt.data.responses import Responses
+from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.design import Design, responses_by_skill
 from cdmirt.models.diagnostics import unsupported_skills
@@ -170,6 +171,11 @@ class Scores:
             for name, values in measures.items()
         }
         return pd.DataFrame(keys | columns | {"model": self.source})
+
+
+def without(data: Responses, items: Iterable[str]) -> Responses:
+    """The data, as if nobody had been given these items."""
+    return replace(data, y=np.where(np.isin(data.items, list(items)), np.int8(MISSING), data.y))
 
 
 def anonymous(fit: Fit[Any]) -> Fit[Any]:

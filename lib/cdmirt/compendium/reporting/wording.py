@@ -157,7 +157,10 @@ def on_problems(problems: pd.DataFrame) -> str:
     """The problem items, in a sentence."""
     keys = problems.index[problems["kind"] == "key"]
     if len(keys):
-        return f"First check the key of {listing(keys)}: stronger students do worse there."
+        return (
+            f"First check the key of {listing(keys)}: stronger students do worse there. Until it "
+            "is corrected, those answers count in no model or score."
+        )
     return (
         f"Items to review: {listing(problems.index)}." if len(problems) else "No item stands out."
     )
@@ -186,10 +189,16 @@ def references(check: Robustness | None) -> list[str]:
     return [source for source, simulated in _SOURCES.items() if check or not simulated]
 
 
-def methods(choice: Choice, verdict: Verdict, check: Robustness | None, data: Responses) -> str:
+def methods(
+    choice: Choice, verdict: Verdict, check: Robustness | None, data: Responses, miskeyed: list[str]
+) -> str:
     """A paragraph to cite, of what this run did."""
     sizes = in_brief(data).removeprefix("Read as ").removesuffix(".")
     sentences = [f"The responses of {sizes}, were analysed with cdmirt {version('cdmirt')}."]
+    if miskeyed:
+        sentences.append(
+            f"{len(miskeyed)} item(s) that correlated negatively with the others were left out."
+        )
     features = {
         "partial credit": data.blueprint.maxima,
         "a normal effect for each passage": data.blueprint.passages,
