@@ -21,12 +21,12 @@ from cdmirt.kernels.lanes import (
     store,
     total,
 )
-from cdmirt.kernels.runs import Runs, aligned, collect
+from cdmirt.kernels.runs import TILE, Runs, aligned, collect
 
 Array = NDArray[Any]
 
-TILE = 64  # classes taken at a time, so that a wide table is read from the cache
 _BUFFER = 2048  # doubles in a block of persons, to stay in the first-level cache
+_NEGLIGIBLE = 1e-12  # a share of one posterior
 _ONE = np.uint64(1)  # an unsigned index needs no check for being negative
 _ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves a biased integer in the lowest bits
 
@@ -36,12 +36,11 @@ class Layout(NamedTuple):
 
     reduced: Array  # (items, classes) each class's reduced pattern
     cells: Array  # the place in `latent` of each latent probability; those that share one add up
-    sources: (
-        Array  # for each block of LANES classes, where those begin that may move to it; then -1
-    )
+    sources: Array  # for each block of LANES classes, the blocks that may move to it; then -1
     targets: Array  # the same, of the blocks that it may move to
     times: int
     steps: int  # the number of transition matrices
+    width: int  # the classes, padded
 
 
 class Filter(NamedTuple):
@@ -76,15 +75,16 @@ def _zeros(rows: int, width: int) -> Array:
 @kernel
 def new_filter(times: int, width: int) -> Any:
     """For a multiple of four persons, which `_multiply` needs."""
-    records = 4 * max(_BUFFER // (4 * times * width), 8 if width <= 256 else 16) * times
+    fewest = 8 if times > 1 else 1  # many persons share each load of a transition matrix
+    records = 4 * max(_BUFFER // (4 * times * width), fewest) * times
     ahead, joint = _zeros(records * (times > 1), width), _zeros(records, width)
     return Filter(ahead, joint, np.empty(records), np.empty(records))
 
 
 @kernel
-def dense(probabilities: Array, layout: Layout, width: int) -> Array:
+def dense(probabilities: Array, layout: Layout) -> Array:
     """`latent`, flat, from the probabilities of the states and the possible moves."""
-    latent = _zeros(1 + layout.steps * width, width).reshape(-1)
+    latent = _zeros(1 + layout.steps * layout.width, layout.width).reshape(-1)
     for k in range(len(probabilities)):
         latent[layout.cells[k]] += probabilities[k]
     return latent
@@ -142,24 +142,65 @@ def _add_outer(
                 store(out, at + 4 * width, load(out, at + 4 * width) + high[lane])
 
 
+@kernel(forceinline=True, _nrt=False)
+def _four(array: Array, at: int, scale: Any) -> Any:
+    """A tile, scaled."""
+    return (
+        scale * load(array, at),
+        scale * load(array, at + LANES),
+        scale * load(array, at + 2 * LANES),
+        scale * load(array, at + 3 * LANES),
+    )
+
+
+@kernel(forceinline=True, _nrt=False)
+def _plus(four: Any, array: Array, at: int) -> Any:
+    more = _four(array, at, spread(1.0))
+    return four[0] + more[0], four[1] + more[1], four[2] + more[2], four[3] + more[3]
+
+
+@kernel(forceinline=True, _nrt=False)
+def _put(array: Array, at: int, four: Any) -> None:
+    for i in range(4):
+        store(array, at + i * LANES, four[i])
+
+
+@kernel(forceinline=True, _nrt=False)
+def _top(four: Any) -> Any:
+    return larger(larger(four[0], four[1]), larger(four[2], four[3]))
+
+
+@kernel(forceinline=True, _nrt=False)
+def _place(tiles: Array, row: int, c: int, width: int) -> int:
+    """Where the tile of a row that begins at class c lies in the table."""
+    return tiles[row, np.uint64(c // TILE)] * TILE if len(tiles) else row * width + c
+
+
 @subroutine
-def _log_likelihoods(table: Array, start: Array, rows: Array, records: int, out: Filter) -> None:
+def _log_likelihoods(table: Array, runs: Runs, first: int, records: int, out: Filter) -> None:
     """Put each record's log-likelihoods in `joint`, and their largest in `peak`."""
     _, joint, peak, _ = out
-    width = table.shape[1]
-    for tile in range(0, width, TILE):
-        stop = min(tile + TILE, width)
-        for r in range(records):
-            top, c, end = spread(peak[r] if tile else -np.inf), tile, start[r + 1]
-            while c < stop:  # not `for`, which LLVM would unroll for longer loops than these
-                loglik, k = spread(0.0), np.uint64(start[r])
-                while k < end:
-                    loglik += load(table, rows[k] * width + c)
-                    k += _ONE
-                store(joint, r * width + c, loglik)
-                top = larger(top, loglik)
-                c += LANES
-            peak[r] = largest(top)
+    start, rows, tiles, width = runs.start[first:], runs.rows, runs.tiles, joint.shape[1]
+    zero = spread(0.0)
+    for r in range(records):
+        top, c, end = spread(-np.inf), 0, start[r + 1]
+        while c + TILE <= width:  # not `for`, which LLVM would unroll for longer loops than these
+            sums, k = (zero, zero, zero, zero), np.uint64(start[r])
+            while k < end:
+                sums = _plus(sums, table, _place(tiles, rows[k], c, width))
+                k += _ONE
+            _put(joint, r * width + c, sums)
+            top = larger(top, _top(sums))
+            c += TILE
+        while c < width:  # after a table's tiles there is only padding
+            loglik, k = top if len(tiles) else zero, np.uint64(start[r])
+            while k < end and not len(tiles):
+                loglik += load(table, rows[k] * width + c)
+                k += _ONE
+            store(joint, r * width + c, loglik)
+            top = larger(top, loglik)
+            c += LANES
+        peak[r] = largest(top)
 
 
 @subroutine
@@ -168,8 +209,8 @@ def forward(
 ) -> None:
     """Filter `persons` persons from `first` on."""
     ahead, joint, peak, mass = out
-    times, sources, width = layout.times, layout.sources, table.shape[1]
-    _log_likelihoods(table, runs.start[first * times :], runs.rows, persons * times, out)
+    times, sources, width = layout.times, layout.sources, layout.width
+    _log_likelihoods(table, runs, first * times, persons * times, out)
     for r in range(0, persons * times, times):
         weight = spread(0.0)
         for c in range(0, width, LANES):
@@ -195,7 +236,8 @@ def forward(
 def _backward(state: Filter, persons: int, layout: Layout, reverse: Array, slope: Array) -> None:
     """Turn `joint` into the posterior times `mass`, from the last time to the first.
 
-    `reverse` holds the transposed transition matrices; `slope` gathers the gradient by them.
+    `reverse` holds the transposed transition matrices; `slope`, unless it is empty, gathers the
+    gradient by them.
     """
     ahead, joint, _, mass = state
     times, width = layout.times, joint.shape[1]
@@ -205,7 +247,8 @@ def _backward(state: Filter, persons: int, layout: Layout, reverse: Array, slope
             scale, before = spread(1 / mass[r]), spread(mass[r - 1])
             for c in range(r * width, (r + 1) * width, LANES):
                 store(ahead, c, load(joint, c) * scale / (load(ahead, c) * before + spread(1e-290)))
-        _add_outer(ahead[t + 1 :], joint[t:], layout.targets, persons, times, slope[matrix:])
+        if len(slope):
+            _add_outer(ahead[t + 1 :], joint[t:], layout.targets, persons, times, slope[matrix:])
         # The first time's rows of `ahead` are spare.
         _multiply(ahead[t + 1 :], reverse[matrix:], layout.targets, persons, times, ahead)
         for r in range(t, persons * times, times):
@@ -240,21 +283,29 @@ def _weigh(state: Filter, persons: int, times: int, weights: Array, loglik: Arra
 
 
 @subroutine
-def _tally(state: Filter, start: Array, rows: Array, records: int, tally: Array) -> None:
+def _tally(state: Filter, runs: Runs, first: int, records: int, tally: Array) -> None:
     """Turn `joint` into the posterior, and add it to the rows of each record's responses."""
     _, joint, _, mass = state
-    width = joint.shape[1]
-    for tile in range(0, width, TILE):
-        stop = min(tile + TILE, width)
-        for r in range(records):
-            scale, c, end = spread(1 / mass[r]), tile, start[r + 1]
-            while c < stop:
-                share, k = load(joint, r * width + c) * scale, np.uint64(start[r])
-                store(joint, r * width + c, share)
-                while k < end:
-                    store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
-                    k += _ONE
-                c += LANES
+    start, rows, tiles, width = runs.start[first:], runs.rows, runs.tiles, joint.shape[1]
+    for r in range(records):
+        scale, c, end = spread(1 / mass[r]), 0, start[r + 1]
+        while c + TILE <= width:
+            shares, k = _four(joint, r * width + c, scale), np.uint64(start[r])
+            _put(joint, r * width + c, shares)
+            if len(tiles) and largest(_top(shares)) < _NEGLIGIBLE:
+                k = np.uint64(end)
+            while k < end:
+                at = _place(tiles, rows[k], c, width)
+                _put(tally, at, _plus(shares, tally, at))
+                k += _ONE
+            c += TILE
+        while c < width and not len(tiles):
+            share, k = load(joint, r * width + c) * scale, np.uint64(start[r])
+            store(joint, r * width + c, share)
+            while k < end:
+                store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
+                k += _ONE
+            c += LANES
 
 
 @kernel
@@ -274,13 +325,13 @@ def expect(
 ) -> float:
     """The log-likelihood of the persons from `first` to `last`, under the latent `probabilities`.
 
-    Adds their expected counts to the two arrays of counts. Empty `weights` are all 1. `tally` is
-    zeros like `table`, from NumPy, which asks for huge pages. Unless they are empty, fills `loglik`
-    (persons,) and `posterior` (persons, times, width).
+    Given `tally`, which is zeros like `table`, adds their expected counts to the two arrays of
+    counts. Without it, fills `loglik` (persons,) and any `posterior` (persons, times, width).
+    What is not wanted is empty, and empty `weights` are all 1.
     """
-    times, steps, width = layout.times, layout.steps, table.shape[1]
-    latent = dense(probabilities, layout, width)
-    reverse, slope = _zeros(steps * width, width), _zeros(steps * width, width)
+    times, steps, width = layout.times, layout.steps, layout.width
+    latent = dense(probabilities, layout)
+    reverse, slope = _zeros(steps * width, width), _zeros(steps * width * (len(tally) > 0), width)
     for step in range(steps):
         for c in range(width):
             for to in range(width):
@@ -290,16 +341,22 @@ def expect(
         persons = min(len(state.mass) // times, last - block)
         forward(table, runs, latent, layout, block, persons, state)
         llf += _weigh(state, persons, times, weights[block:], loglik[block - first :])
-        _backward(state, persons, layout, reverse, slope)
-        _tally(state, runs.start[block * times :], runs.rows, persons * times, tally)
+        if len(tally) or len(posterior):
+            _backward(state, persons, layout, reverse, slope)
+        for r in range(persons * times if len(posterior) else 0):
+            scale, at = spread(1 / state.mass[r]), (block - first) * times * width
+            for c in range(r * width, (r + 1) * width, LANES):
+                store(posterior, at + c, load(state.joint, c) * scale)
+        if not len(tally):
+            continue
+        _tally(state, runs, block * times, persons * times, tally)
         for c in range(0, width, LANES):
             share = load(counts, c)
             for i in range(persons):
                 share += load(state.joint, i * times * width + c)
             store(counts, c, share)
-        if len(posterior):
-            for c in range(0, persons * times * width, LANES):
-                store(posterior, (block - first) * times * width + c, load(state.joint, c))
+    if not len(tally):
+        return llf
     collect(tally, layout.reduced, runs, response_counts)
     for step in range(steps):
         for c in range(width):

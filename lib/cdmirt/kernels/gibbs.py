@@ -179,7 +179,7 @@ def sweep(
         tabulate(responses, layout.reduced, runs, table)
         for g in range(groups):
             own = parameters[g]
-            latent = dense(products(factors, own), layout, table.shape[1])
+            latent = dense(products(factors, own), layout)
             paths = _count_paths(
                 table, runs, latent, layout, sources, bounds[g], bounds[g + 1], rng, tally
             )

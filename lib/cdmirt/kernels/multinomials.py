@@ -22,11 +22,13 @@ def smoothed(count: float, now: float) -> float:
 
 @kernel
 def products(factors: Array, parameters: Array) -> Array:
-    probabilities = np.ones(len(factors))
+    probabilities = np.empty(len(factors))
     for k in range(len(factors)):
+        product = 1.0
         for f in range(factors.shape[1]):
             if factors[k, f] >= 0:
-                probabilities[k] *= parameters[factors[k, f]]
+                product *= parameters[factors[k, f]]
+        probabilities[k] = product
     return probabilities
 
 

@@ -9,6 +9,10 @@ Classes are padded to `width`, a multiple of LANES. `reduced[j, c]` is the reduc
 c on item j. Probabilities and counts of responses are laid out as
 
     wrong (reduced patterns) | right (reduced patterns)
+
+An item depends on few skills, so with many classes a row repeats itself. Such rows are cut into
+*tiles* of TILE classes, and the table holds each distinct tile once. It is then the table of a
+narrow test whose items are the distinct tiles of the real ones.
 """
 
 from typing import Any, NamedTuple
@@ -21,6 +25,8 @@ from cdmirt.kernels.lanes import LANES, load, store
 
 Array = NDArray[Any]
 
+TILE = 4 * LANES
+
 
 class Runs(NamedTuple):
     """Responses as rows of the table."""
@@ -29,6 +35,7 @@ class Runs(NamedTuple):
     leaf: Array  # (rows,) ... plus this row of a single response
     start: Array  # (records + 1,)
     rows: Array  # record r is the sum of rows[start[r]:start[r + 1]]
+    tiles: Array  # if not empty, the table is of tiles, and row k is the tiles in tiles[k]
 
 
 @kernel
@@ -69,6 +76,24 @@ def grow_runs(y: Array, item: int, used: int, most: int, parent: Array, leaf: Ar
             row[r] = child[known, answer]
         item += 1
     return row, item, used
+
+
+@kernel
+def share_tiles(runs: Runs, items: int, tiles: Array, used: int, parent: Array, leaf: Array) -> int:
+    """Fill `tiles` beyond the rows of single responses, which take up `used` distinct ones.
+
+    A new tile is its `parent` plus its `leaf`. Returns the number now in use.
+    """
+    for row in range(2 * items, len(runs.parent)):
+        first = used
+        for k in range(tiles.shape[1]):
+            parent[used], leaf[used] = tiles[runs.parent[row], k], tiles[runs.leaf[row], k]
+            same = first
+            while parent[same] != parent[used] or leaf[same] != leaf[used]:
+                same += 1
+            tiles[row, k] = same
+            used += same == used
+    return used
 
 
 @kernel

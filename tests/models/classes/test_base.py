@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 import cdmirt as cm
+from cdmirt.models.estimation.em import joined
 
 ITEMS = [cm.DINA(), cm.DINO(), cm.ACDM(), cm.LLM(), cm.RRUM(), cm.GDINA()]
 SHAPES = [(1, 1), (3, 1), (5, 1), (9, 1), (1, 6), (2, 3), (4, 2), (5, 2)]
@@ -30,6 +31,22 @@ def test_posterior_matches_enumeration(made_up, enumerated, items, shape, missin
     assert_allclose(posterior.loglik, np.log(joint.sum(axis=1)), atol=1e-9)
     mean = np.tensordot(joint / joint.sum(axis=1, keepdims=True), paths, 1)
     assert_allclose(posterior.mean, mean, atol=1e-9)
+
+
+@pytest.mark.parametrize(("skills", "times"), [(7, 1), (9, 1), (7, 2)])
+@pytest.mark.parametrize("items", [cm.DINA(), cm.GDINA()], ids=["some alike", "all distinct"])
+def test_counts_from_tiles_match_enumeration(made_up, enumerated, items, skills, times):
+    model, data, _ = made_up(items, 150 if times == 1 else 9, 16, skills, times, missing=0.2)
+    parts, (paths, prior, likelihood) = model.assembly, enumerated(model, data)
+    posterior = prior * likelihood / (likelihood @ prior)[:, None]
+    states, expected = parts.states.find(paths), np.zeros((2, parts.items.size))
+    for t, j, answer in np.ndindex(times, 16, 2):
+        shares = (data.y[:, t, j] == answer) @ posterior
+        np.add.at(expected[answer], parts.items.reduced[j, states[:, t]], shares)
+    probabilities = joined(parts.components, model.values.vectors)
+    llf, counts = parts.e_step(data).counts(parts.layout, probabilities)
+    assert llf == pytest.approx(np.log(likelihood @ prior).sum())
+    assert_allclose(counts[: expected.size], expected.ravel(), atol=1e-9)
 
 
 @pytest.mark.parametrize("times", [1, 3])

@@ -14,12 +14,14 @@ from cdmirt.inference.information import by_differences
 from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.testlets import shifted
+from cdmirt.models.estimation.e_step import EStep
 from cdmirt.models.estimation.em import joined, slices
 from cdmirt.models.model import Floats, Integers
 from cdmirt.models.passages import crossed
 
 MOST_PATHS = 2**14
 _STEP = 1e-7  # of differences: well inside the bounds, from a probability that is off them
+_SHORT_STEP = 1e-8  # to one side only
 
 
 class ClassLikelihood:
@@ -75,14 +77,14 @@ class ClassLikelihood:
         for rows in chunks(len(persons), 2**23 // (len(self.estimates) + 1)):
             e_step = parts.e_step(self._data.take(persons[rows]))
             scores = np.zeros((len(self.estimates), len(persons[rows])))
+            here = self._logliks(e_step, self.estimates)
             for k in np.flatnonzero(~self.on_boundary):
-                step = _STEP * (np.arange(len(scores)) == k)
-                ends = (self._vectors(self.estimates + move) for move in (step, -step))
-                above, below = (
-                    e_step.logliks(parts.layout, joined(parts.components, end)) for end in ends
-                )
-                scores[k] = (above - below) / (2 * _STEP)
+                step = _SHORT_STEP * (np.arange(len(scores)) == k)
+                scores[k] = (self._logliks(e_step, self.estimates + step) - here) / _SHORT_STEP
             yield persons[rows], scores.T
+
+    def _logliks(self, e_step: EStep, x: Floats) -> Floats:
+        return e_step.logliks(self._parts.layout, joined(self._parts.components, self._vectors(x)))
 
     def means(self, x: Floats) -> Floats:
         return self._parts.means(self.values(x))

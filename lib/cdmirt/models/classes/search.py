@@ -16,6 +16,9 @@ from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.components.items import TIE
 from cdmirt.models.estimation.em import EM, Run
 from cdmirt.models.model import Floats, Seed
+from cdmirt.progress import progress
+
+_DOUBT = 5.0  # the most that a nested model may lag, and still be followed up
 
 
 class Form(NamedTuple):
@@ -64,9 +67,9 @@ class _Watched:
 class Search:
     """Fits a model and those nested in it, and climbs on from any of them that does better.
 
-    `assemble` makes each `Form`; a model's monotone form is nested in its free one. Each nested fit
-    is the very one that the model would get alone, except that with one start a hopeless run is
-    given up.
+    `assemble` makes each `Form`; a model's monotone form is nested in its free one. A nested model
+    makes the very runs that it would make alone, until one is hopeless: out of reach of the best
+    of the model's own, by more than those differ among themselves.
     """
 
     def __init__(
@@ -91,13 +94,18 @@ class Search:
         # The model itself runs first, to set the rival, and a free form before its monotone twin.
         constraints = sorted({monotone, True})
         forms = [asked, *(Form(*pair) for pair in product(inner, constraints)), Form(0, True)]
-        fits = {form: self._best_start(form) for form in dict.fromkeys(forms)}
+        forms = list(dict.fromkeys(forms))
+        with progress("Fitting", self._starts + len(forms) / 4) as self._work:
+            own = [self._run(asked, start) for start in range(self._starts)]
+            own.sort(key=lambda run: -run.llf)
+            self._rival = max(own[-1].llf, own[0].llf - _DOUBT)
+            fits = {asked: own[0]} | {form: self._best_start(form) for form in forms[1:]}
         # Innermost first, so that each form is compared with finished fits.
         for constraint, model in product(reversed(constraints), [*inner, 0]):
             form = Form(model, constraint)
             within = [Form(other, constraint) for other in inner if model == 0]
             for other in within if constraint else [*within, Form(model, True)]:
-                if fits[other].llf > fits[form].llf:
+                if fits[other].llf > max(fits[form].llf, self._rival):
                     fits[form] = self._continue(form, self._embedded(fits[other], other, form))
         return fits[asked] if monotone else self._upright(fits[asked], asked)
 
@@ -107,7 +115,9 @@ class Search:
         return EM(components, partial(self._e_step.counts, parts.layout))
 
     def _best_start(self, form: Form) -> Run:
-        runs = (self._run(form, start) for start in range(self._starts))
+        runs = [self._run(form, 0)]
+        while len(runs) < self._starts and max(run.llf for run in runs) >= self._rival:
+            runs.append(self._run(form, len(runs)))
         return max(runs, key=lambda run: run.llf)
 
     def _run(self, form: Form, start: int) -> Run:
@@ -117,11 +127,9 @@ class Search:
         rng = np.random.default_rng([self._entropy, start]) if start else None
         watched = None if form.monotone else _Watched(parts)
         run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, self._rival)
-        hopeless = not run.converged and run.llf < self._rival
-        if watched and (watched.always_monotone or hopeless):
+        if watched and (watched.always_monotone or run.llf < self._rival):
             self._twins[form.model, start] = run
-        if self._starts == 1:
-            self._rival = max(self._rival, run.llf)
+        self._work.advance(1 if self._rival == -np.inf else 1 / 4)
         return run
 
     def _continue(self, form: Form, earlier: Run) -> Run:

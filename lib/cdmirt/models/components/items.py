@@ -90,6 +90,14 @@ def at_bound(success: Floats) -> Flags:
     return abs(success - 0.5) > 0.5 - 1.5 * BOUND
 
 
+def _block_diagonal(blocks: Sequence[Floats]) -> Any:
+    """As a sparse matrix. SciPy's own takes far longer over many small blocks."""
+    corners = np.cumsum([(0, 0), *(block.shape for block in blocks)], axis=0)
+    places = np.vstack([np.argwhere(block) + corners[k] for k, block in enumerate(blocks)])
+    entries = np.concatenate([block[block != 0] for block in blocks])
+    return scipy.sparse.csc_array((entries, places.T), tuple(corners[-1]))
+
+
 class ItemSet(Component):
     """A test's items, each with a chance of success for each of its reduced patterns."""
 
@@ -253,6 +261,8 @@ class Items(ItemSet):
 
     def on_each(self, method: str, values: Floats) -> Floats:
         """A link, inverse link or slope of values by reduced pattern, each under its own model."""
+        if len(self.models) == 1:
+            return getattr(self.models[0][0], method)(values)
         out = np.empty_like(values)
         for (model, _), own in zip(self.models, self._patterns_by_model, strict=True):
             out[own] = getattr(model, method)(values[own])
@@ -274,10 +284,8 @@ class Items(ItemSet):
         designs, values, held = zip(*(found[j] for j in sorted(found)), strict=True)
         answered = np.bincount(self.item_of, counts.reshape(2, -1).sum(axis=0)) > 0
         kept = (answered & ~self.anchored).repeat([len(own) for own in values])
-        blocks = [scipy.sparse.csr_array(block) for block in designs]
-        design = scipy.sparse.block_diag(blocks, "csc")[:, kept].tocsr()
-        transposed, estimates = design.T.tocsr(), np.concatenate(values)[kept]
-        fixed = self.on_each("link", parameters) - design @ estimates
+        design, estimates = _block_diagonal(designs)[:, kept], np.concatenate(values)[kept]
+        transposed, fixed = design.T, self.on_each("link", parameters) - design @ estimates
 
         def score(counts: Floats, p: Floats) -> Floats:
             by_chance = counts[self.size :] / p - counts[: self.size] / (1 - p)

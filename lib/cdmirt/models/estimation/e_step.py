@@ -13,24 +13,27 @@ from numpy.typing import NDArray
 
 from cdmirt.data.responses import Responses
 from cdmirt.kernels import chain
-from cdmirt.kernels.chain import TILE, Layout
+from cdmirt.kernels.chain import Layout
 from cdmirt.kernels.lanes import LANES
-from cdmirt.kernels.runs import Runs, aligned, grow_runs, tabulate
+from cdmirt.kernels.runs import TILE, Runs, aligned, grow_runs, share_tiles, tabulate
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.model import Floats, Integers
 
 _CHUNK = 16384  # persons
+_NARROW = 64  # classes
 Chunk = tuple[int, int, int]  # a group, and its persons from one position up to another
 Sums = tuple[float, Floats]
 UNWANTED = np.empty(0), np.empty((0, 0, 0))  # log-likelihoods and posteriors
+_NO_TALLY, _UNTILED = np.empty((0, 0)), np.empty((0, 0), np.uint32)
 
 
 def padded(classes: int) -> int:
     """The kernels' width for this many classes."""
-    if classes <= 256:
-        return -(-classes // LANES) * LANES
-    return (-(-classes // TILE) | 1) * TILE  # rows a power of two apart would evict each other
+    blocks = -(-classes // LANES) if classes <= 256 else -(-classes // TILE) * TILE // LANES
+    return (
+        blocks | (classes > _NARROW)
+    ) * LANES  # rows a power of two apart would evict each other
 
 
 def layout(
@@ -43,7 +46,8 @@ def layout(
     for step in range(steps):
         linked[tuple(moves.T // LANES)] = True
         cells.append((1 + step * width + moves[:, 0]) * width + moves[:, 1])
-    return Layout(reduced, np.concatenate(cells), _lists(linked.T), _lists(linked), times, steps)
+    sources, targets = _lists(linked.T), _lists(linked)
+    return Layout(reduced, np.concatenate(cells), sources, targets, times, steps, width)
 
 
 def _lists(linked: NDArray[np.bool_]) -> Integers:
@@ -54,8 +58,7 @@ def _lists(linked: NDArray[np.bool_]) -> Integers:
     return lists
 
 
-def new_table(rows: int, layout: Layout) -> Floats:
-    width = padded(layout.reduced.shape[1])
+def new_table(rows: int, width: int) -> Floats:
     return aligned(np.empty(rows * width + LANES), width)
 
 
@@ -74,7 +77,25 @@ def runs_of(y: NDArray[np.int8], width: int) -> Runs:
     rows = np.stack(columns, axis=1)
     start = np.zeros(len(records) + 1, np.uint32)
     np.cumsum(sum(column >= 0 for column in columns), out=start[1:])
-    return Runs(parent[:used], leaf[:used], start, rows[rows >= 0].view(np.uint32))
+    return Runs(parent[:used], leaf[:used], start, rows[rows >= 0].view(np.uint32), _UNTILED)
+
+
+def tiled(y: NDArray[np.int8], layout: Layout) -> tuple[Layout, Runs]:
+    """For a table of tiles. The layout's items are then the distinct tiles of the real ones."""
+    items, classes = layout.reduced.shape
+    whole = np.pad(layout.reduced, [(0, 0), (0, -classes % TILE)], "edge")
+    keys = np.ascontiguousarray(whole).view(f"V{TILE * whole.itemsize}")
+    distinct, number = np.unique(keys, return_inverse=True)
+    number = number.reshape(items, -1)
+    # A run has the fewest distinct tiles if its items change at the same places.
+    order = np.lexsort((number != number[:, :1]).T[::-1])
+    runs = runs_of(y[..., order], min(layout.width, 4096))
+    tiles = np.empty((len(runs.parent), number.shape[1]), np.uint32)
+    tiles[: 2 * items] = (2 * number[order, None] + [[0], [1]]).reshape(2 * items, -1)
+    parent, leaf = np.zeros((2, tiles.size), np.uint32)
+    used = share_tiles(runs, items, tiles, 2 * len(distinct), parent, leaf)
+    runs = runs._replace(parent=parent[:used], leaf=leaf[:used], tiles=tiles)
+    return layout._replace(reduced=distinct.view(np.uint32).reshape(-1, TILE)), runs
 
 
 class EStep:
@@ -104,6 +125,7 @@ class EStep:
         self.bounds = np.cumsum([0, *map(len, members)])
         self._y = np.concatenate(members) if members[1:] else members[0]
         self._width = padded(classes)
+        self._tiled: dict[int, tuple[Layout, tuple[Layout, Runs]]] = {}
         work = self.times * classes * (1 if self.times == 1 else max(1, classes // 16))
         # Long enough to be worth a thread, and short enough for Ctrl-C.
         size = min(max(2**20 // max(work, items // 4), 256), max(64, 2**30 // (work * items)))
@@ -145,31 +167,49 @@ class EStep:
 
         def work(chunk: Chunk) -> tuple[Floats, Floats]:
             loglik = np.zeros(chunk[2] - chunk[1])
-            posterior = np.empty((len(loglik), self.times, padded(classes)))
+            posterior = np.empty((len(loglik), self.times, layout.width))
             expect(chunk, (loglik, posterior))
             return loglik, summarise(posterior[..., :classes])
 
         logliks, summaries = zip(*in_threads(work, self._chunks), strict=True)
-        order: Any = slice(None)
-        if self._group is not None:
-            order = self._group.argsort(kind="stable").argsort()
-        return np.concatenate(logliks)[order], np.concatenate(summaries)[order]
+        return np.concatenate(logliks)[self._order], np.concatenate(summaries)[self._order]
 
     def logliks(self, layout: Layout, probabilities: Floats) -> Floats:
         """(persons,)"""
-        return self.smooth(layout, probabilities, lambda posterior: posterior[:, 0, :0].copy())[0]
+        expect = self._prepared(layout, probabilities, np.empty(0))
+        logliks = np.zeros(len(self._y))
+
+        def work(chunk: Chunk) -> None:
+            expect(chunk, (logliks[chunk[1] : chunk[2]], UNWANTED[1]))
+
+        list(in_threads(work, self._chunks))
+        return logliks[self._order]
+
+    @cached_property
+    def _order(self) -> Any:
+        """From the order of the groups back to that of the data."""
+        return slice(None) if self._group is None else self._group.argsort(kind="stable").argsort()
+
+    def _tabled(self, layout: Layout) -> tuple[Layout, Runs, int]:
+        """What the table is made from, and its width."""
+        classes = layout.reduced.shape[1]
+        if classes <= _NARROW or classes + -classes % TILE > layout.width:
+            return layout, self.runs, layout.width
+        if id(layout) not in self._tiled:  # it is kept too, so that no other gets its id
+            self._tiled[id(layout)] = layout, tiled(self._y, layout)
+        return *self._tiled[id(layout)][1], TILE
 
     def _prepared(
         self, layout: Layout, probabilities: Floats, weights: Floats
     ) -> Callable[..., Sums]:
         """The kernel at these probabilities, as a function of a chunk and of what it is to fill."""
-        size = self._responses(layout, probabilities)
-        table = new_table(len(self.runs.parent), layout)
-        tabulate(probabilities[:size], layout.reduced, self.runs, table)
+        size, (layout, runs, width) = self._responses(layout, probabilities), self._tabled(layout)
+        table = new_table(len(runs.parent), width)
+        tabulate(probabilities[:size], layout.reduced, runs, table)
 
         def expect(chunk: Chunk, out: Any = UNWANTED) -> Sums:
             group, first, last = chunk
-            counts, persons = np.zeros(len(probabilities)), (self.runs, table, weights, first, last)
+            counts, persons = np.zeros(len(probabilities)), (runs, table, weights, first, last)
             llf, _ = self._expect(layout, probabilities, group, persons, counts[:size], counts, out)
             return llf, counts
 
@@ -189,9 +229,11 @@ class EStep:
         counts: Floats,
         out: Any,
     ) -> Sums:
-        """The log-likelihood and the tally. Fills `answers`, and the group's latent `counts`."""
+        """The log-likelihood and the tally. Fills `out`, or else `answers` and latent `counts`."""
         start = self._responses(layout, probabilities) + group * len(layout.cells)
         own, table = slice(start, start + len(layout.cells)), persons[1]
-        tally = aligned(np.zeros(table.size + LANES), table.shape[1])
+        tally = _NO_TALLY
+        if out is UNWANTED:  # from NumPy, which asks for huge pages
+            tally = aligned(np.zeros(table.size + LANES), table.shape[1])
         totals = tally, answers.ravel(), counts[own]
         return chain.expect(probabilities[own], layout, *persons, *totals, *out), tally

@@ -42,7 +42,7 @@ class Sampler:
         self._rngs, self._chains = rngs, []
         for success, latent in map(start, rngs):
             state = wrong_and_right(success), latent
-            persons = e_step.runs, e_step.bounds, new_table(len(e_step.runs.parent), layout)
+            persons = e_step.runs, e_step.bounds, new_table(len(e_step.runs.parent), layout.width)
             self._chains.append((*state, layout, conjugate, *persons, monotone))
         self._size = len(success) + latent.size
         classes = layout.reduced.shape[1]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.chain import Layout
 from cdmirt.kernels.runs import Runs, tabulate
-from cdmirt.models.estimation.e_step import UNWANTED, Chunk, EStep, Sums, new_table, padded, runs_of
+from cdmirt.models.estimation.e_step import UNWANTED, Chunk, EStep, Sums, new_table, runs_of
 from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.model import Floats, Integers
 
@@ -69,7 +69,7 @@ class PassageStep(EStep):
     def _sortings(self, layout: Layout) -> list[_Sorting]:
         def sorting(items: Integers) -> _Sorting:
             reduced, kind = np.unique(layout.reduced[items], axis=1, return_inverse=True)
-            return _Sorting(reduced.astype(np.int64), np.resize(kind, padded(kind.size)))
+            return _Sorting(reduced.astype(np.int64), np.resize(kind, layout.width))
 
         if id(layout) not in self._sorted:  # it is kept too, so that no other gets its id
             self._sorted[id(layout)] = layout, [sorting(items) for items in self._members]
@@ -86,7 +86,7 @@ class PassageStep(EStep):
 
         def expect(chunk: Chunk, out: Any = UNWANTED) -> Sums:
             (runs, passages), (group, first, last) = self._parts[chunk], chunk
-            table = new_table(passages[-1].rows.stop, layout)
+            table = new_table(passages[-1].rows.stop, layout.width)
             tabulate(responses[:, 0].ravel(), layout.reduced, runs, table)
             posteriors = []
             for (rows, answers), own, terms in zip(passages, sortings, by_item, strict=True):
@@ -96,6 +96,8 @@ class PassageStep(EStep):
             counts, alone = np.zeros(len(probabilities)), np.zeros(responses[:, 0].shape)
             persons = runs, table, weights[first:last], 0, last - first
             llf, tally = self._expect(layout, probabilities, group, persons, alone, counts, out)
+            if out is not UNWANTED:
+                return llf, counts
             by_node = counts[:size].reshape(responses.shape)
             by_node += alone[:, None] * self._nodes[:, None]
             for (rows, answers), own, posterior in zip(passages, sortings, posteriors, strict=True):
