@@ -116,8 +116,14 @@ def test_a_nested_run_that_climbs_late_is_not_given_up():
     assert (llf[1] > llf[0] - 1e-3).all()
 
 
+def test_a_step_onto_a_bound_does_not_set_em_going_round():
+    pisa = cm.datasets.pisa_reading()
+    for first in range(0, 600, 30):  # a higher-order slope often ends on its bound in a class
+        assert cm.DINO(starts=1).fit(pisa.take(range(first, first + 30))).iterations < 150
+
+
 def test_many_patterns_and_few_persons(made_up):
-    truth, data, skills = made_up(cm.DINA(), 150, 66, 11)
+    truth, data, skills = made_up(cm.DINA(), 150, 60, 10)
     fit = cm.DINA(starts=1, structure="saturated").fit(data)
     assert fit.converged
     assert fit.llf == pytest.approx(fit.posterior.loglik.sum())

@@ -22,7 +22,11 @@ def scoring_step(
     diagonal += abs(score) / 2 + 1e-9 * diagonal.max(axis=1, keepdims=True) + 1e-12 + 1e20 * held
     step = np.linalg.solve(information, score[..., None])[..., 0]
     new = (x + step).clip(low, high)
-    if (step * score).sum(axis=1).max() < 1e-2:  # too short to overshoot
+    if (stopped := (new != x + step) & ~held).any():  # the others' steps counted on these
+        diagonal += 1e20 * stopped
+        step = np.linalg.solve(information, (score + 1e20 * stopped * (new - x))[..., None])[..., 0]
+        new = np.where(stopped, new, (x + step).clip(low, high))
+    elif (step * score).sum(axis=1).max() < 1e-2:  # too short to overshoot
         return new
     before = objective(x)
     for _ in range(12):
