@@ -14,20 +14,18 @@ from cdmirt.kernels.lanes import (
     LANES,
     as_exponent,
     larger,
-    largest,
     load,
     spread,
     spread_from,
     store,
     total,
 )
-from cdmirt.kernels.runs import TILE, Runs, aligned, collect
+from cdmirt.kernels.records import log_likelihoods, tally_posteriors
+from cdmirt.kernels.runs import Runs, aligned, collect
 
 Array = NDArray[Any]
 
 _BUFFER = 2048  # doubles in a block of persons, to stay in the first-level cache
-_NEGLIGIBLE = 1e-12  # a share of one posterior
-_ONE = np.uint64(1)  # an unsigned index needs no check for being negative
 _ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves a biased integer in the lowest bits
 
 
@@ -142,67 +140,6 @@ def _add_outer(
                 store(out, at + 4 * width, load(out, at + 4 * width) + high[lane])
 
 
-@kernel(forceinline=True, _nrt=False)
-def _four(array: Array, at: int, scale: Any) -> Any:
-    """A tile, scaled."""
-    return (
-        scale * load(array, at),
-        scale * load(array, at + LANES),
-        scale * load(array, at + 2 * LANES),
-        scale * load(array, at + 3 * LANES),
-    )
-
-
-@kernel(forceinline=True, _nrt=False)
-def _plus(four: Any, array: Array, at: int) -> Any:
-    more = _four(array, at, spread(1.0))
-    return four[0] + more[0], four[1] + more[1], four[2] + more[2], four[3] + more[3]
-
-
-@kernel(forceinline=True, _nrt=False)
-def _put(array: Array, at: int, four: Any) -> None:
-    for i in range(4):
-        store(array, at + i * LANES, four[i])
-
-
-@kernel(forceinline=True, _nrt=False)
-def _top(four: Any) -> Any:
-    return larger(larger(four[0], four[1]), larger(four[2], four[3]))
-
-
-@kernel(forceinline=True, _nrt=False)
-def _place(tiles: Array, row: int, c: int, width: int) -> int:
-    """Where the tile of a row that begins at class c lies in the table."""
-    return tiles[row, np.uint64(c // TILE)] * TILE if len(tiles) else row * width + c
-
-
-@subroutine
-def _log_likelihoods(table: Array, runs: Runs, first: int, records: int, out: Filter) -> None:
-    """Put each record's log-likelihoods in `joint`, and their largest in `peak`."""
-    _, joint, peak, _ = out
-    start, rows, tiles, width = runs.start[first:], runs.rows, runs.tiles, joint.shape[1]
-    zero = spread(0.0)
-    for r in range(records):
-        top, c, end = spread(-np.inf), 0, start[r + 1]
-        while c + TILE <= width:  # not `for`, which LLVM would unroll for longer loops than these
-            sums, k = (zero, zero, zero, zero), np.uint64(start[r])
-            while k < end:
-                sums = _plus(sums, table, _place(tiles, rows[k], c, width))
-                k += _ONE
-            _put(joint, r * width + c, sums)
-            top = larger(top, _top(sums))
-            c += TILE
-        while c < width:  # after a table's tiles there is only padding
-            loglik, k = top if len(tiles) else zero, np.uint64(start[r])
-            while k < end and not len(tiles):
-                loglik += load(table, rows[k] * width + c)
-                k += _ONE
-            store(joint, r * width + c, loglik)
-            top = larger(top, loglik)
-            c += LANES
-        peak[r] = largest(top)
-
-
 @subroutine
 def forward(
     table: Array, runs: Runs, latent: Array, layout: Layout, first: int, persons: int, out: Filter
@@ -210,7 +147,7 @@ def forward(
     """Filter `persons` persons from `first` on."""
     ahead, joint, peak, mass = out
     times, sources, width = layout.times, layout.sources, layout.width
-    _log_likelihoods(table, runs, first * times, persons * times, out)
+    log_likelihoods(table, runs, first * times, persons * times, joint, peak)
     for r in range(0, persons * times, times):
         weight = spread(0.0)
         for c in range(0, width, LANES):
@@ -282,32 +219,6 @@ def _weigh(state: Filter, persons: int, times: int, weights: Array, loglik: Arra
     return llf
 
 
-@subroutine
-def _tally(state: Filter, runs: Runs, first: int, records: int, tally: Array) -> None:
-    """Turn `joint` into the posterior, and add it to the rows of each record's responses."""
-    _, joint, _, mass = state
-    start, rows, tiles, width = runs.start[first:], runs.rows, runs.tiles, joint.shape[1]
-    for r in range(records):
-        scale, c, end = spread(1 / mass[r]), 0, start[r + 1]
-        while c + TILE <= width:
-            shares, k = _four(joint, r * width + c, scale), np.uint64(start[r])
-            _put(joint, r * width + c, shares)
-            if len(tiles) and largest(_top(shares)) < _NEGLIGIBLE:
-                k = np.uint64(end)
-            while k < end:
-                at = _place(tiles, rows[k], c, width)
-                _put(tally, at, _plus(shares, tally, at))
-                k += _ONE
-            c += TILE
-        while c < width and not len(tiles):
-            share, k = load(joint, r * width + c) * scale, np.uint64(start[r])
-            store(joint, r * width + c, share)
-            while k < end:
-                store(tally, rows[k] * width + c, load(tally, rows[k] * width + c) + share)
-                k += _ONE
-            c += LANES
-
-
 @kernel
 def expect(
     probabilities: Array,
@@ -349,7 +260,7 @@ def expect(
                 store(posterior, at + c, load(state.joint, c) * scale)
         if not len(tally):
             continue
-        _tally(state, runs, block * times, persons * times, tally)
+        tally_posteriors(tally, runs, block * times, persons * times, state.joint, state.mass)
         for c in range(0, width, LANES):
             share = load(counts, c)
             for i in range(persons):

@@ -26,6 +26,7 @@ from cdmirt.kernels.lanes import LANES, load, store
 Array = NDArray[Any]
 
 TILE = 4 * LANES
+SPAN = 4 * TILE  # classes; most rows repeat one tile all through each span
 
 
 class Runs(NamedTuple):
@@ -36,6 +37,7 @@ class Runs(NamedTuple):
     start: Array  # (records + 1,)
     rows: Array  # record r is the sum of rows[start[r]:start[r + 1]]
     tiles: Array  # if not empty, the table is of tiles, and row k is the tiles in tiles[k]
+    changing: Array  # from rows[changing[r]] on, the tiles of record r may change within a span
 
 
 @kernel

@@ -15,7 +15,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels import chain
 from cdmirt.kernels.chain import Layout
 from cdmirt.kernels.lanes import LANES
-from cdmirt.kernels.runs import TILE, Runs, aligned, grow_runs, share_tiles, tabulate
+from cdmirt.kernels.runs import SPAN, TILE, Runs, aligned, grow_runs, share_tiles, tabulate
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.pooling import pool
 from cdmirt.models.model import Floats, Integers
@@ -77,7 +77,7 @@ def runs_of(y: NDArray[np.int8], width: int) -> Runs:
     rows = np.stack(columns, axis=1)
     start = np.zeros(len(records) + 1, np.uint32)
     np.cumsum(sum(column >= 0 for column in columns), out=start[1:])
-    return Runs(parent[:used], leaf[:used], start, rows[rows >= 0].view(np.uint32), _UNTILED)
+    return Runs(parent[:used], leaf[:used], start, rows[rows >= 0].view(np.uint32), _UNTILED, start)
 
 
 def tiled(y: NDArray[np.int8], layout: Layout) -> tuple[Layout, Runs]:
@@ -88,14 +88,21 @@ def tiled(y: NDArray[np.int8], layout: Layout) -> tuple[Layout, Runs]:
     distinct, number = np.unique(keys, return_inverse=True)
     number = number.reshape(items, -1)
     # A run has the fewest distinct tiles if its items change at the same places.
-    order = np.lexsort((number != number[:, :1]).T[::-1])
+    order = np.lexsort([*(number != number[:, :1]).T[::-1], ~_steady(number)])
     runs = runs_of(y[..., order], min(layout.width, 4096))
     tiles = np.empty((len(runs.parent), number.shape[1]), np.uint32)
     tiles[: 2 * items] = (2 * number[order, None] + [[0], [1]]).reshape(2 * items, -1)
     parent, leaf = np.zeros((2, tiles.size), np.uint32)
     used = share_tiles(runs, items, tiles, 2 * len(distinct), parent, leaf)
-    runs = runs._replace(parent=parent[:used], leaf=leaf[:used], tiles=tiles)
+    steady = np.append(0, _steady(tiles)[runs.rows].cumsum())[runs.start]
+    changing = runs.start[:-1] + np.diff(steady).astype(np.uint32)
+    runs = Runs(parent[:used], leaf[:used], runs.start, runs.rows, tiles, changing)
     return layout._replace(reduced=distinct.view(np.uint32).reshape(-1, TILE)), runs
+
+
+def _steady(tiles: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which rows of tiles repeat one tile all through each span."""
+    return (tiles == tiles[:, np.arange(tiles.shape[1]) * TILE // SPAN * SPAN // TILE]).all(axis=1)
 
 
 class EStep:

@@ -14,6 +14,7 @@ from cdmirt.kernels.gibbs import Conjugate, sweep
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.e_step import EStep, new_table
 from cdmirt.models.model import Floats, Integers
+from cdmirt.progress import progress
 
 MAX_NUMBERS = 2**27  # in the kept draws: 1 GB
 RHAT = 1.01
@@ -58,11 +59,17 @@ class Sampler:
                 f"With {self._size:,} parameters and {chains} chains, at most {room:,} draws a "
                 'chain fit in 1 GB. Ask for fewer `draws`, or use method="em".'
             )
-        for part in chunks(burn_in, min(self._batch, room)):
-            self._advance(np.empty((chains, part.stop - part.start, self._size)), burning=True)
         lengths = [draws] if draws else [length for length in _LENGTHS if length <= room]
+        with progress("Sampling", burn_in + lengths[0]) as self._work:
+            for part in chunks(burn_in, min(self._batch, room)):
+                self._advance(np.empty((chains, part.stop - part.start, self._size)), burning=True)
+            return self._until_enough(lengths, watched)
+
+    def _until_enough(self, lengths: list[int], watched: Integers) -> Sample:
+        chains = len(self._chains)
         space = np.empty((chains, lengths[-1], self._size))  # memory is taken only as it is written
         for done, length in pairwise([0, *lengths]):
+            self._work.total = self._work.done + length - done
             kept = space[:, :length]
             self._advance(kept[:, done:], burning=False)
             if length < lengths[-1]:  # thinned draws tell cheaply that it is too soon
@@ -81,5 +88,6 @@ class Sampler:
         def work(chain: int) -> None:
             sweep(*self._chains[chain], relax[sweeps], self._rngs[chain], out[chain, sweeps])
 
-        for sweeps in chunks(out.shape[1], self._batch):  # noqa: B007
+        for sweeps in chunks(out.shape[1], self._batch):
             list(in_threads(work, range(len(self._chains))))
+            self._work.advance(sweeps.stop - sweeps.start)
