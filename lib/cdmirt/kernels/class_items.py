@@ -24,12 +24,14 @@ def _isotonic(wrong: Array, right: Array, bits: int, p: Array) -> None:
     """Weighted isotonic regression of `p` on the lattice of subsets, exactly, in place.
 
     A block splits at its mean. Surplus flows up the lattice into deficits; what the remaining
-    surplus can reach is the upper part of the split (a minimum cut).
+    surplus can reach is the upper part of the split (a minimum cut). Each part then stays on its
+    side of that mean, which keeps in order the patterns whose weight is lost in rounding.
     """
     size = len(p)
-    labels, work = np.zeros((3, size), np.int64), np.zeros((bits + 1, size))
+    labels, work = np.zeros((3, size), np.int64), np.zeros((bits + 3, size))
     block, came_by, queue, surplus = labels[0], labels[1], labels[2], work[bits]
-    current, blocks = 0, 1
+    least, most = work[bits + 1], work[bits + 2]  # by block
+    current, blocks, most[0] = 0, 1, 1.0
     while current < blocks:
         weight, mean, members = 0.0, 0.0, 0
         for g in range(size):
@@ -38,6 +40,7 @@ def _isotonic(wrong: Array, right: Array, bits: int, p: Array) -> None:
                 mean += right[g]
                 members += 1
         mean /= weight
+        value = min(max(mean, least[current]), most[current])
         for g in range(size):
             surplus[g] = right[g] - mean * (wrong[g] + right[g])
             for bit in range(bits):
@@ -78,11 +81,12 @@ def _isotonic(wrong: Array, right: Array, bits: int, p: Array) -> None:
         if 0 < reached < members:
             for k in range(reached):
                 block[queue[k]] = blocks
+            least[blocks], most[blocks], most[current] = value, most[current], value
             blocks += 1
         else:
             for g in range(size):
                 if block[g] == current:
-                    p[g] = mean
+                    p[g] = value
             current += 1
 
 

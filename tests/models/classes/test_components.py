@@ -110,7 +110,9 @@ def test_scores_growth_and_gradients(structure, growth):
         )
         if growth:
             gained = posterior @ (skills[:, 2] > skills[:, 1])
-            assert_allclose(model.gained(data, 1, 2), gained, atol=error)
+            is_gain = np.tile([[[0], [1]], [[0], [0]]], (4, 1, 1, 1))
+            found = model.of_moves(data, 1, 2, is_gain, model.values.draws)[..., 0]
+            assert_allclose(found, gained, atol=error)
 
         likelihood = ClassLikelihood(model.assembly, model.values, data)
         x = likelihood.estimates
@@ -121,7 +123,7 @@ def test_scores_growth_and_gradients(structure, growth):
         )
         change = above - below
         assert 2 * likelihood.gradient(x) @ step == pytest.approx(data.weights @ change, rel=1e-4)
-        if not growth:
+        if not growth or (number == 6 and growth["transitions"] == "by-skill"):
             likelihood.on_boundary[:] = False
             ((persons, scores),) = likelihood.person_scores()
             assert_allclose(2 * scores @ step, change[persons], rtol=1e-4)
@@ -266,7 +268,7 @@ def test_a_new_distribution_is_one_class(monkeypatch, tmp_path):
     [
         (lambda: cm.GDINA("DINA"), r"such as cm.DINA\(\)"),
         (lambda: cm.GDINA(structure="flat"), "'higher-order', 'log-linear', 'saturated'"),
-        (lambda: cm.FOHM(transitions="saturated"), "'by-skill', 'whole'"),
+        (lambda: cm.FOHM(transitions="saturated"), "'by-skill', .*'whole'"),
         (lambda: cm.FOHM(forgetting="no"), "True, False or None"),
         (lambda: cm.Hierarchy({"a": ["b"], "b": ["a"]}), "circle"),
         (lambda: cm.DINA(structure=CHAIN).fit(cm.datasets.ecpe()), "the skills are morpho"),

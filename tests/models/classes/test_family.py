@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -94,6 +94,7 @@ def test_the_item_table_rebuilds_the_model(model):
     starts=st.sampled_from([1, 4]),
     seed=st.integers(0, 999),
 )
+@example(truth=cm.ACDM, persons=30, starts=1, seed=233)  # some patterns have next to no weight
 def test_no_model_ends_below_one_nested_in_it(made_up, truth, persons, starts, seed):
     _, data, _ = made_up(truth(), persons, 9, 3, missing=0.1, seed=seed)
     fits = [[model(monotone, starts).fit(data) for model in MODELS] for monotone in (True, False)]

@@ -18,7 +18,7 @@ from cdmirt.models.estimation.em import EM, Run
 from cdmirt.models.model import Floats, Seed
 from cdmirt.progress import progress
 
-_DOUBT = 5.0  # the most that a nested model may lag, and still be followed up
+_DOUBT = 3.0  # how far a nested model may lag behind the worst start, and still be followed up
 
 
 class Form(NamedTuple):
@@ -68,8 +68,8 @@ class Search:
     """Fits a model and those nested in it, and climbs on from any of them that does better.
 
     `assemble` makes each `Form`; a model's monotone form is nested in its free one. A nested model
-    makes the very runs that it would make alone, until one is hopeless: out of reach of the best
-    of the model's own, by more than those differ among themselves.
+    makes the very runs that it would make alone, unless its first is hopeless: out of reach of
+    all the model's own runs. The more those differ, the more nested models are followed up.
     """
 
     def __init__(
@@ -84,7 +84,6 @@ class Search:
         self._assemble, self._starts, self._stop = cache(assemble), starts, (tolerance, limit)
         self._data, self._entropy = data, int(np.random.default_rng(seed).integers(2**63))
         self._twins: dict[tuple[int, int], Run] = {}  # free runs that stand for monotone ones
-        self._rival = -np.inf
 
     def best(self, monotone: bool, nested: int) -> Run:
         """With this many nested item models."""
@@ -96,10 +95,10 @@ class Search:
         forms = [asked, *(Form(*pair) for pair in product(inner, constraints)), Form(0, True)]
         forms = list(dict.fromkeys(forms))
         with progress("Fitting", self._starts + len(forms) / 4) as self._work:
-            own = [self._run(asked, start) for start in range(self._starts)]
-            own.sort(key=lambda run: -run.llf)
-            self._rival = max(own[-1].llf, own[0].llf - _DOUBT)
-            fits = {asked: own[0]} | {form: self._best_start(form) for form in forms[1:]}
+            own = [self._run(asked, start, -np.inf) for start in range(self._starts)]
+            self._rival = min(run.llf for run in own) - _DOUBT * (self._starts > 1)
+            fits = {asked: max(own, key=lambda run: run.llf)}
+            fits |= {form: self._best_start(form) for form in forms[1:]}
         # Innermost first, so that each form is compared with finished fits.
         for constraint, model in product(reversed(constraints), [*inner, 0]):
             form = Form(model, constraint)
@@ -115,21 +114,22 @@ class Search:
         return EM(components, partial(self._e_step.counts, parts.layout))
 
     def _best_start(self, form: Form) -> Run:
-        runs = [self._run(form, 0)]
-        while len(runs) < self._starts and max(run.llf for run in runs) >= self._rival:
-            runs.append(self._run(form, len(runs)))
+        rival = self._rival if form.model or self._starts == 1 else -np.inf
+        runs = [self._run(form, 0, rival)]
+        if runs[0].llf >= rival:
+            runs += [self._run(form, start, -np.inf) for start in range(1, self._starts)]
         return max(runs, key=lambda run: run.llf)
 
-    def _run(self, form: Form, start: int) -> Run:
+    def _run(self, form: Form, start: int, rival: float) -> Run:
         if (form.model, start) in self._twins:
             return self._twins[form.model, start]
         parts = self._assemble(form)
         rng = np.random.default_rng([self._entropy, start]) if start else None
         watched = None if form.monotone else _Watched(parts)
-        run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, self._rival)
-        if watched and (watched.always_monotone or run.llf < self._rival):
+        run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, rival)
+        if watched and (watched.always_monotone or run.llf < rival):
             self._twins[form.model, start] = run
-        self._work.advance(1 if self._rival == -np.inf else 1 / 4)
+        self._work.advance(1 if rival == -np.inf else 1 / 4)
         return run
 
     def _continue(self, form: Form, earlier: Run) -> Run:
