@@ -1,10 +1,11 @@
 """Coverage of effects and regressions, and the error rates of DIF and drift, for docs/groups.md.
 
-Run `python tests/evaluate/group_calibration.py effects|dif|drift|regression [replications]`.
+Run `python tests/evaluate/group_calibration.py STUDY REPLICATIONS`, for one of `STUDIES`.
 """
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -37,10 +38,10 @@ def dif(family, rng, persons=1000, dif=0.0, **design):
     return rates(cm.evaluate.dif(fit), dif)
 
 
-def drift(family, rng, drift=0.0):
+def drift(family, rng):
     model = cm.FOHM(method="em") if family == "binary" else GROWTH[family]
-    data = worlds.trial(family, 500, rng, drift=drift).with_groups(["all"])
-    return rates(cm.evaluate.drift(model.fit(data)), drift)
+    data = worlds.trial(family, 500, rng).with_groups(["all"])
+    return rates(cm.evaluate.drift(model.fit(data)), 0)
 
 
 def rates(table, shift):
@@ -55,24 +56,19 @@ def rates(table, shift):
 
 
 STUDIES = {
-    effects: [{"persons": 400}],
-    regression: [{"persons": 500}],
-    dif: [
-        {},
-        {"persons": 300},
-        {"weighted": True, "top": 2, "groups": 3, "persons": 1500},
-        {"dif": 0.6},
-        {"dif": 1.0},
-    ],
-    drift: [{}, {"drift": 1.0}],
+    "effects": partial(effects, persons=400),
+    "regression": partial(regression, persons=500),
+    "size": dif,
+    "survey": partial(dif, persons=1500, weighted=True, top=2, groups=3),
+    "power": partial(dif, dif=0.6),
+    "drift": drift,
 }
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cm.ConvergenceWarning)
-    study, replications = globals()[sys.argv[1]], int([*sys.argv, 200][2])
-    for condition in STUDIES[study]:
-        for family in STATIC:
-            streams = np.random.default_rng(1).spawn(replications)
-            found = pd.DataFrame([study(family, rng, **condition) for rng in streams]).astype(float)
-            figures = (f"{k} {v.mean():.3f} ({v.sem():.3f})" for k, v in found.items() if v.count())
-            print(family, condition, *figures, sep="; ", flush=True)
+    name, replications = sys.argv[1], int(sys.argv[2])
+    for family in STATIC:
+        streams = np.random.default_rng(1).spawn(replications)
+        found = pd.DataFrame([STUDIES[name](family, rng) for rng in streams]).astype(float)
+        figures = (f"{k} {v.mean():.3f} ({v.sem():.3f})" for k, v in found.items() if v.count())
+        print(name, family, *figures, sep="; ", flush=True)

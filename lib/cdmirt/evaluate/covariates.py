@@ -61,7 +61,7 @@ def regression(
     names = _chosen(data, covariates)
     survey = replace(fit._survey, weights=fit._survey.weights * data.observed.any(axis=(1, 2)))
     x, unit = _standardised(data, names, survey.weights)
-    measured = design.measured.all(axis=0)
+    measured = design.measured.min(axis=0)
     if not measured.any():
         raise InputError("No skill is measured in every group; see `cdmirt.evaluate.design`.")
     found = regress(fit.model, data, survey, x, measured, seed)
@@ -69,7 +69,7 @@ def regression(
     picks = np.eye(measured.size)[measured.ravel()].T.reshape(*measured.shape, -1)
     contrasts = {("level", time): (picks[t], measured[t]) for t, time in enumerate(data.times)}
     for t, time in enumerate(data.times[1:], 1):
-        linked = design.shows_growth[:, 0, t].all(axis=0) & measured[0] & measured[t]
+        linked = design.shows_growth[:, 0, t].min(axis=0) & measured[0] & measured[t]
         contrasts["growth", time] = picks[t] - picks[0], linked
     rows = [
         (measure, time, skill, name, *np.where(known[k], figures, np.nan))
@@ -79,7 +79,7 @@ def regression(
     ]
     keys = ["measure", "time", "skill", "covariate"]
     table = pd.DataFrame(rows, columns=[*keys, "coefficient", "se"])
-    left = np.count_nonzero(survey.weights) - len(names) - len(data.blueprint.groups)
+    left = int(np.count_nonzero(survey.weights)) - len(names) - len(data.blueprint.groups)
     table = with_tests(table, "coefficient", level, min(survey.df, left))
     return table if len(data.times) > 1 else table.drop(columns=["measure", "time"])
 

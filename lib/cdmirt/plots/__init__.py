@@ -1,10 +1,12 @@
 """Figures from results and tidy tables, in one theme."""
 
 from cdmirt.plots.fits import growth, item_curves, item_fit, mastery_profiles, transitions
+from cdmirt.plots.groups import dif
 from cdmirt.plots.levels import discreteness, shapes
 from cdmirt.plots.recovery import robustness, summaries
 
 __all__ = [
+    "dif",
     "discreteness",
     "growth",
     "item_curves",

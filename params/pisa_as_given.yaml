@@ -1,0 +1,3 @@
+seed: 1
+every: 1
+final_verdict: true

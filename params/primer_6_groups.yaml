@@ -1,0 +1,2 @@
+seed: 1
+students: 2000

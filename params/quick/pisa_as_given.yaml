@@ -1,0 +1,2 @@
+every: 4
+final_verdict: false
