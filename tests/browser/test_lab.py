@@ -96,8 +96,11 @@ def test_a_students_notebook_moved_alone_keeps_its_answers(lab, page, tmp_path):
 
 def test_solutions_are_folded_and_saving_updates_the_instructors_source(lab, page, tmp_path):
     open_notebook(page, lab(f"answers/{LESSON}"))
-    page.wait_for_selector(".jp-InputPlaceholder:has-text('# Solution')")
     edit_and_save(page, "  # edited")
     source = tmp_path / "answers" / f"{LESSON}.py"
     assert "  # edited" in source.read_text("utf-8")
     assert agree(source)
+
+    notebook = page.evaluate_handle("jupyterapp.shell.currentWidget.content")
+    notebook.evaluate("notebook => { notebook.scrollToItem(notebook.widgets.length - 1) }")
+    page.wait_for_selector(".jp-InputPlaceholder:has-text('# Solution')")

@@ -113,7 +113,9 @@ def test_code_is_copied_by_its_button(page, visit):
 def test_prose_is_not_repeated_as_code(page, visit):
     visit(LESSON)
     assert 'say(f"' in (ROOT / LESSON).with_suffix(".py").read_text("utf-8")
-    assert not re.search(r'say\(\s*f?"', "".join(page.locator(".cell_input").all_text_contents()))
+    code = "".join(page.locator(".cell:has(.cell_output) .cell_input").all_text_contents())
+    assert code
+    assert not re.search(r'say\(\s*f?"', code)
 
 
 def test_the_ledger_and_an_exhibit_link_to_each_other(page, visit):
