@@ -2,6 +2,7 @@ seed: 2
 cluster: null
 replications: 100
 sensitivity_replications: 20
+mean_replications: 3
 persons: 2000
 calibration_folder: null
 first_form: 25

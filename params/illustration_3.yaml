@@ -7,3 +7,6 @@ first_form: 25
 growth_mean: 0.5
 transition_steps: 1
 discrimination_norm: 2
+other_matrices: 6
+experiment_replications: 3
+determinant_weight: 10.0

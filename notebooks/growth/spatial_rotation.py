@@ -22,16 +22,15 @@ determinant_weights = [0.1, 2.0]  # likewise; 0.5 is the default
 
 # %%
 import warnings
+from dataclasses import replace
 
-import matplotlib.pyplot as plt
 import pandas as pd
-import seaborn as sns
 
 import cdmirt as cm
 from cdmirt import plots
 from cdmirt.compendium import Exhibits, say
-from cdmirt.plots.theme import palette
-from cdmirt.studies.ledger import beside_published
+from cdmirt.plots import papers
+from cdmirt.studies import growth_tables
 
 exhibits = Exhibits(output_dir)
 
@@ -58,17 +57,50 @@ say(f"""
 # %% [markdown]
 # ## Three models
 #
-# The **FOHM** has binary skills that can be gained but not lost, and DINA items. It is fitted by
-# Gibbs sampling. The other two have continuous skills and M2PL items. The **joint** calibration
-# uses the first and last times only, with eight correlated dimensions. The **linear** model uses
-# all five, with a baseline and a slope for each skill: $\theta_{kt} = b_k + s_k (t - 1)$.
+# The **FOHM** (Chen, Culpepper, Wang & Douglas, 2018) has binary skills that can be gained but not
+# lost, and DINA items; *The threshold problem* gives its likelihood. The other two models have
+# continuous skills and M2PL items (Reckase, 2009).
+#
+# - The **joint** calibration uses the first and last times only. It takes the four skills at those
+#   two times to be eight correlated normal variables. Because the items keep their parameters, a
+#   rise in the answers must appear as a rise in the later means.
+# - The **linear** model uses all five times. A student has a baseline and a slope for each skill,
+#   $\theta_{kt} = b_k + s_k (t - 1)$, and these eight are the correlated normal variables.
+#
+# ### Gibbs sampling
+#
+# The FOHM has 100 slips and guesses and 80 free probabilities of starting and moving, which is a
+# lot for 350 students. Rather than trust one best value of each, we average over all the values
+# that the data leave plausible: the **posterior** distribution. **Gibbs sampling** (Gelfand &
+# Smith, 1990) draws from it by repeating two easy steps.
+#
+# 1. Take the parameters as known, and draw each student's path of patterns, with the probability
+#    that their answers give it.
+# 2. Take those paths as known, and draw the parameters. This is now a matter of counting. If the
+#    masters of an item got it wrong $w$ times and right $r$ times, a flat prior gives its slip the
+#    distribution $\text{Beta}(1 + w, 1 + r)$. The guesses and the moves are counted in the same
+#    way.
+#
+# After a while the draws forget where they began. To check that, we run four chains from different
+# starts. **R-hat** compares their spreads, and should be at most 1.01 (Vehtari et al., 2021). The
+# **effective sample size** is the number of independent draws that they are worth. The paper uses
+# the sampler of the R package hmcdm; ours is written anew, and runs until the chains agree.
+#
+# The continuous models are fitted by finding one best value of each parameter. Most software then
+# scores the students as if those **plug-in** values were known exactly. This library would allow
+# for their uncertainty, but we switch that off for now, to stay close to the paper.
+
 
 # %%
+def plug_in(fit):
+    return replace(fit, model=fit.model.plug_in())
+
+
 ends = data.at_times([1, 5])
-fohm = cm.FOHM(draws=draws, forgetting=False).fit(data, seed=seed)
+fohm = cm.FOHM(cm.DINA(structure="saturated"), draws=draws, forgetting=False).fit(data, seed=seed)
 joint = cm.JointCalibration(cm.M2PL()).fit(ends)
 linear = cm.LinearGrowth(cm.M2PL()).fit(data)
-fits = {fit.model.name: fit for fit in (fohm, joint, linear)}
+fits = {fit.model.name: fit for fit in (fohm, plug_in(joint), plug_in(linear))}
 
 mixing = fohm.diagnostics
 say(f"""
@@ -78,147 +110,171 @@ say(f"""
 """)
 say("\n".join(f"- **{name}.** {note}" for name, fit in fits.items() for note in fit.notes))
 
+# %% [markdown]
+# A nearly singular covariance means that some combinations of the eight dimensions hardly vary
+# between students. The data do not support eight separate numbers for each, so expect the
+# continuous results for single skills to be fragile.
+
 # %%
-exhibits.figure(
-    plots.transitions(fohm), "transitions", "The FOHM's moves between mastery patterns."
-)
+caption = "The FOHM's probability of each move, from a row's pattern to a column's."
+exhibits.figure(plots.transitions(fohm), "transitions", caption)
+
+say(f"""
+    The diagonal is the chance of staying put, and the blank cells are moves that would lose a
+    skill. At first {fohm.initial["0000"]:.0%} of students have no skill and
+    {fohm.initial["1111"]:.0%} have all four. One who has none stays so at the next test with
+    probability {fohm.transition.loc["0000", "0000"]:.2f}. The other fourteen rows share the rest of
+    the students, so each has few. Where such a row is nearly even, it shows the flat prior more
+    than the data.
+""")
 
 # %% [markdown]
 # ## Table 8: how many grew?
 #
 # Under the FOHM a student grew if classified as a non-master at time 1 and a master at time 5.
-# Under a continuous model the paper counts every positive estimate.
+# Under a continuous model the paper counts every positive estimate. Skills 1 to 4 are x90, y90,
+# x180 and y180.
 
 # %%
-growth = pd.concat({name: fit.growth() for name, fit in fits.items()}, names=["model"])
-growth = growth.reset_index("model").assign(
-    positive=lambda g: g["growth"] > 0, confident=lambda g: g["p_growth"] >= confidence
-)
-counts = growth.groupby(["model", "skill"], sort=False)[["positive", "confident"]].sum()
+figures = pd.concat(growth_tables.keyed_real(fit) for fit in fits.values())
+exhibits.table(figures, "replicated", "Our figures, keyed for the ledger.", show=False)
 
-in_paper = dict(zip(fits, ["fohm", "joint first and last", "linear slope"], strict=True))
-numbers = {skill: str(k + 1) for k, skill in enumerate(data.skills)}
-ours = counts["positive"].rename(in_paper).rename(numbers).rename("ours").reset_index()
-replicated = ours.assign(
-    paper="huang-bolt",
-    exhibit="table 8: students who gained, of 350",
-    condition="spatial rotation",
-    mc_se=float("nan"),
-)
-exhibits.table(replicated, "replicated", "Our counts, keyed for the ledger.", show=False)
+table_8 = growth_tables.table_8(figures)
+exhibits.table(table_8, "table_8", "Table 8. Students who gained on each skill, of 350.")
 
-table_8 = counts[["positive"]].set_axis(["ours"], axis=1)
-table_8["share"] = table_8["ours"] / fohm.nobs
-table_8["published"] = beside_published(replicated)["published"].to_numpy(int)
-exhibits.table(table_8, "table_8", "Table 8. Students who gained on each skill.", digits=2)
-
-gaps = (table_8["ours"] - table_8["published"]).abs().groupby("model").max()
-binary, continuous = table_8.loc["FOHM", "share"], table_8.drop("FOHM")["share"]
+ours, published = (table_8.xs(source, level="source") for source in ("ours", "published"))
+gaps = (ours - published).abs().max(axis=1)
+binary, continuous = ours.loc["fohm"] / fohm.nobs, ours.drop("fohm").stack() / fohm.nobs
 say(f"""
     The FOHM finds growth in {binary.min():.0%} to {binary.max():.0%} of the students, and the
     continuous models in {continuous.min():.0%} to {continuous.max():.0%}. Our FOHM counts are
-    within {gaps["FOHM"]} students of the published ones; the continuous counts differ by up to
-    {gaps.drop("FOHM").max()}. The last section shows how easily those move.
+    within {gaps["fohm"]} students of the published ones; the continuous counts differ by up to
+    {gaps.drop("fohm").max()}. The last section shows how easily those move.
 """)
 
 # %% [markdown]
 # ## Table 9: growth that the FOHM does not report
 #
-# As in the paper, we pick students whose FOHM state never changes although both continuous models
-# see a gain. Ours are chosen by a rule: the largest joint estimate in each state.
+# The paper gives eight examples of a student whose FOHM state never changes, although both
+# continuous models see a gain. We take its case numbers to be the rows of the data, and look up the
+# same students. The joint figure is the gain from time 1 to time 5, and the slope is a gain per
+# step.
 
 # %%
-state = fohm.classify().pivot(index=["skill", "person"], columns="time", values="mastery")
-students = growth.pivot(index=["skill", "person"], columns="model", values="growth")
-students["state"] = (state[1] + state[5]).map({0: "non-master throughout", 2: "master throughout"})
-students["slope"] = students["Linear M2PL"] / (data.times[-1] - data.times[0])
-students["p_growth"] = joint.growth().set_index(["skill", "person"])["p_growth"]
+table_9 = growth_tables.table_9(figures, fohm)
+caption = "Table 9. The paper's examples. In the FOHM's columns, 1 is a master and 0 is not."
+exhibits.table(table_9, "table_9", caption, digits=2)
 
-unreported = students.dropna().query("slope > 0 and `Joint M2PL` > 0")
-table_9 = unreported.loc[unreported.groupby(["skill", "state"])["Joint M2PL"].idxmax()]
-table_9 = table_9.loc[list(data.skills), ["state", "Joint M2PL", "slope", "p_growth"]]
-table_9.columns = ["FOHM state", "joint: time 5 − time 1", "linear: slope", "joint: P(growth)"]
-exhibits.table(table_9, "table_9", "Table 9. Students who grew only under the continuous models.")
-
-# %%
-exhibits.figure(plots.growth(linear), "individual_growth", "Each student's growth, linear model.")
+ours, published = (table_9.xs(source, axis=1, level=1) for source in ("ours", "published"))
+gains = ours.drop(columns="FOHM")
+say(f"""
+    Our FOHM agrees with the paper's on {(ours["FOHM"] == published["FOHM"]).sum()} of the eight,
+    and both of our continuous models see a gain in {(gains > 0).all(axis=1).sum()}. The sizes of
+    the gains differ by up to {(gains - published[gains.columns]).abs().max(axis=None):.2f}. With
+    ten items at a time, one student's result is easily changed by the way a model is fitted. It is
+    also possible that the paper numbers its students differently.
+""")
 
 # %% [markdown]
 # ## A positive estimate is not evidence of growth
 #
-# An EAP estimate is pulled towards the group's mean. When the group improves and a student's own
-# responses say little, almost every estimate is positive, whatever that student did. The posterior
-# probability of growth tells the two apart.
+# A continuous model's estimate of growth is its posterior mean. That is a compromise between the
+# student's own answers and the group's mean gain, and is said to be **shrunk** towards the group.
+# When the group improves and a student's own answers say little, almost every estimate is positive,
+# whatever that student did. Intervals show how little is known about each one.
 
 # %%
-exhibits.table(
-    counts,
-    "confident_growth",
-    f"Students with a positive estimate, and with a probability of growth of {confidence} or more.",
-)
+caption = "Each student's growth under the linear model, in order of size, with 90% intervals."
+exhibits.figure(plots.growth(fits["Linear M2PL"]), "individual_growth", caption)
 
-figure, axes = plt.subplots(1, 4, figsize=(10, 3), sharey=True)
-for panel, skill in zip(axes, data.skills, strict=True):
-    rows = growth[growth["skill"] == skill].reset_index()
-    sns.ecdfplot(
-        rows, x="p_growth", hue="model", stat="count", complementary=True,
-        palette=palette(fits), legend=panel is axes[0], ax=panel,
-    )  # fmt: skip
-    panel.axvline(confidence, color="black", linestyle=":")
-    panel.set(title=skill, xlabel="Probability of growth", ylabel="Students above it", xlim=(0, 1))
-axes[0].get_legend().set_visible(False)
-figure.legend(axes[0].get_legend().legend_handles, fits, loc="outside upper center", ncols=3)
-exhibits.figure(figure, "probability_of_growth", "How sure each model is that a student grew.")
+# %% [markdown]
+# The line of estimates is mostly above 0, but the band around it mostly includes 0. The posterior
+# **probability of growth** puts that into one number for each student and skill. We call a gain
+# *confident* when that probability is high.
 
+# %%
+growth = pd.concat(fit.growth().assign(model=name) for name, fit in fits.items())
+
+
+def count(rows, by):
+    gains = rows.assign(positive=rows["growth"] > 0, confident=rows["p_growth"] >= confidence)
+    return gains.groupby(by, sort=False)[["positive", "confident"]].sum()
+
+
+counts = count(growth, ["model", "skill"])
+caption = f"Students with a positive estimate, and with a probability of {confidence} or more."
+exhibits.table(counts, "confident_growth", caption)
+
+caption = "How sure each model is that a student grew. The confident gains lie right of the dots."
+exhibits.figure(papers.evidence_of_growth(growth, confidence), "probability_of_growth", caption)
+
+# %%
 totals = counts.drop("FOHM").sum()
+cautious = count(pd.concat([joint.growth(), linear.growth()]), "skill").sum()
 say(f"""
-    Of the continuous models' {totals["positive"]:,} positive estimates, {totals["confident"]:,}
-    ({totals["confident"] / totals["positive"]:.0%}) reach a probability of {confidence}. The FOHM
-    is that sure of {counts.loc["FOHM", "confident"].sum()} of its
+    The continuous models' curves stay high through the middle and then fall steeply: they think
+    that most students probably grew, and are sure of few. Of their {totals["positive"]:,} positive
+    estimates, {totals["confident"]:,} ({totals["confident"] / totals["positive"]:.0%}) reach a
+    probability of {confidence}. Even that overstates the evidence: once the scores allow for the
+    uncertainty of the parameters, {cautious["confident"]} do. The FOHM, whose sampler always allows
+    for it, is confident of {counts.loc["FOHM", "confident"].sum()} of its
     {counts.loc["FOHM", "positive"].sum()} gains.
 """)
 
 # %% [markdown]
 # ## How much is the prior?
 #
-# With 350 students the data barely separate four highly correlated skills, so the default fit
-# leans on weak priors. We vary the prior on the slopes, and the weight that keeps the covariance
-# from collapsing, and then drop the priors altogether.
+# A **prior** says which values of a parameter are believable before the data are seen. Our
+# continuous fits maximise the log-likelihood plus the log of weak priors (Mislevy, 1986). With
+# thousands of students that changes little. With 350 students and four close skills, two of the
+# priors matter.
+#
+# - Each **slope** is normal with mean 1 and SD 1, and an item's slopes are drawn towards each
+#   other. Otherwise an item can become a step, with a slope that grows without limit.
+# - A **weight** of 0.5 times $\log \det \Sigma$ is added, where $\Sigma$ is the covariance of the
+#   eight dimensions. That term falls without limit as $\Sigma$ becomes singular, so it keeps them
+#   apart.
+#
+# The paper uses the R package mirt, and mentions no priors. We vary both, and then drop them
+# altogether, which is plain maximum likelihood (ML).
 
 # %%
 priors = {f"slope SD {sd:g}": cm.Prior(slope_sd=sd, split_sd=sd / 2) for sd in slope_sds}
 priors |= {f"weight {w:g}": cm.Prior(determinant_weight=w) for w in determinant_weights}
 priors["none (plain ML)"] = None
 
-
-def recount(fit):
-    change = fit.growth().groupby("skill", sort=False)
-    positive = change["growth"].agg(lambda g: (g > 0).sum())
-    confident = change["p_growth"].agg(lambda p: (p >= confidence).sum())
-    checks = {
-        "steepest slope": fit.items.filter(like="a_").max(axis=None),
-        "converged": fit.converged,
-    }
-    return {**checks, **positive.add_prefix("positive "), **confident.add_prefix("confident ")}
-
-
-rows = {}
-with warnings.catch_warnings(action="ignore"):  # the table has each fit's verdict
+rows, trials = {}, []
+with warnings.catch_warnings(action="ignore"):  # the table says whether each fit converged
     for model, responses in (cm.JointCalibration, ends), (cm.LinearGrowth, data):
         for label, prior in priors.items():
-            fit = model(cm.M2PL(prior=prior)).fit(responses)
-            rows[fit.model.name, label] = recount(fit)
+            fit = plug_in(model(cm.M2PL(prior=prior)).fit(responses))
+            found = count(fit.growth(), "skill").unstack()
+            rows[fit.model.name, label] = {
+                "steepest slope": fit.items.filter(like="a_").max(axis=None),
+                "converged": fit.converged,
+                **{f"{kind} {skill}": number for (kind, skill), number in found.items()},
+            }
+            trials.append(growth_tables.keyed_real(fit).assign(experiment="priors", setting=label))
 sensitivity = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["model", "prior"])
 exhibits.table(sensitivity, "prior_sensitivity", "The counts under other priors.", digits=1)
+exhibits.table(pd.concat(trials), "varied", "The same fits, keyed for the ledger.", show=False)
 
-by_model = sensitivity.filter(regex="positive|confident").groupby("model")
-swing = by_model.max() - by_model.min()
+
+# %%
+def swing(table, kind):
+    by_model = table.filter(like=kind).groupby("model")
+    return (by_model.max() - by_model.min()).max(axis=None)
+
+
+with_priors = sensitivity.drop("none (plain ML)", level="prior")
 say(f"""
-    Without priors the steepest slope is {sensitivity["steepest slope"].max():.0f}, against
-    {linear.items.filter(like="a_").max(axis=None):.1f} in the default linear model. From one
-    prior to another, a count of positive estimates moves by up to
-    {swing.filter(like="positive").max(axis=None)} students, and a count of confident ones by up to
-    {swing.filter(like="confident").max(axis=None)}.
+    Read down a column. From one prior to another, a count of positive estimates moves by up to
+    {swing(with_priors, "positive")} students, and a count of confident ones by up to
+    {swing(with_priors, "confident")}. Without priors the steepest slope is
+    {sensitivity["steepest slope"].max():.0f}, against
+    {linear.items.filter(like="a_").max(axis=None):.1f} in the default linear model, and the
+    positive counts then span up to {swing(sensitivity, "positive")}. Neither our counts nor the
+    paper's should be read to the nearest ten.
 """)
 
 # %% [markdown]
@@ -237,7 +293,8 @@ say(f"""
 
 # %% tags=["solution"]
 # Solution
-could = (state[1] == 0).groupby("skill").sum()
+first = fohm.classify().query("time == 1")
+could = (first["mastery"] == 0).groupby(first["skill"]).sum()
 pd.DataFrame(
     {"non-masters at first": could, "share who gained": counts.loc["FOHM", "positive"] / could}
 )
@@ -248,7 +305,8 @@ pd.DataFrame(
 
 # %% tags=["solution"]
 # Solution
-em = cm.FOHM(method="em", forgetting=False).fit(data, seed=seed)
+em = cm.FOHM(cm.DINA(structure="saturated"), method="em", forgetting=False)
+em = em.fit(data, seed=seed)
 gains = em.growth().groupby("skill", sort=False)["growth"].sum().astype(int)
 say(f"""
     EM finds {gains.tolist()} gains, and Gibbs sampling {counts.loc["FOHM", "positive"].tolist()}.
@@ -256,3 +314,12 @@ say(f"""
     students. AIC is {em.aic:,.0f} for the FOHM and {linear.aic:,.0f} for the linear model; lower
     is better.
 """)
+
+# %% [markdown]
+# ## Further reading
+#
+# Wang, Yang, Culpepper and Douglas (2018) describe the experiment. Culpepper (2015) derives the
+# Gibbs sampler for DINA, and Chen, Culpepper, Wang and Douglas (2018) extend it over time. Mislevy
+# (1986) explains priors in item response models, and Meredith and Tisak (1990) growth curves.
+#
+# The [bibliography](../../docs/bibliography.md) has the full references.

@@ -36,7 +36,9 @@ colours = palette(["binary", "continuous", "truth"])
 # %% [markdown]
 # ## Three students
 #
-# Suppose that the skill is really a continuum, θ. All three of these invented students improve.
+# Suppose that the skill is really a continuum, θ, and that the report calls a student a master
+# once θ is above a **cut**. All three of these invented students improve. Each arrow runs from the
+# student's skill at the first test to that at the second.
 
 # %%
 trio = pd.DataFrame({"before": [-2.2, -0.25, 0.5], "after": [-0.6, 0.25, 2.3]}, index=[*"ABC"])
@@ -64,19 +66,24 @@ exhibits.figure(
 crossed = trio.query("before <= @cut < after")
 say(f"""
     The cut reports growth for {len(crossed)} of the three. It sees gains that add up to
-    {crossed["gain"].sum():.1f}, out of {trio["gain"].sum():.1f}. Whether a student is seen to grow
-    depends on where they started, more than on how far they went.
+    {crossed["gain"].sum():.1f}, out of {trio["gain"].sum():.1f}. A student who starts just below
+    the cut needs only a small step to be counted. One who starts far below it can gain a great deal
+    unseen, and one who starts above it can never be counted.
 """)
 
 # %% [markdown]
 # ## A whole class
 #
-# Let students start at θ ~ N(0, 1) and gain an independent amount $\delta \ge 0$. A grower crosses
-# a cut $c$ with probability
+# How typical are these three? Let students start at $\theta \sim N(0, 1)$, and let each gain an
+# amount $\delta > 0$ that does not depend on the start. A student crosses the cut $c$ by starting
+# below it, but less than $\delta$ below. With $\Phi$ for the normal distribution function, the
+# chance of starting in that strip is $\Phi(c) - \Phi(c - \delta)$. Averaging over the gains,
 #
 # $$P(\theta \le c < \theta + \delta) = E[\Phi(c) - \Phi(c - \delta)].$$
 #
-# No measurement error enters here: this is the most that a *perfect* mastery test can show.
+# No measurement error enters here, so this is what a *perfect* mastery test would show. We draw the
+# gains as the paper does, count the crossings at many cuts, and check one count against the
+# formula.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -95,7 +102,8 @@ axes.set(xlabel="Mastery cut on θ", ylabel="Share of growers who cross it", yli
 exhibits.figure(figure, "growers_seen", "The share of growth that an error-free cut can report.")
 say(f"""
     The best possible cut, at {seen.idxmax():.1f}, reports {seen.max():.0%} of the students who
-    grew. The other {1 - seen.max():.0%} improved inside their category.
+    grew. The other {1 - seen.max():.0%} improved inside their category. The curve falls on both
+    sides, because few students pass through a cut that is very low or very high.
 """)
 
 # %% [markdown]
@@ -107,10 +115,31 @@ slider(three_students, cut=(-2.5, 2.5, 0.1))
 # %% [markdown]
 # ## The binary growth model
 #
-# The first-order hidden Markov model (FOHM) takes the categories as the truth. With two skills a
-# student is in one of four patterns. The model has a probability π for each pattern at the first
-# test, and a probability ω for each move between tests. A mastered skill is never lost, so a move
-# is allowed only if the new pattern contains the old one.
+# Perhaps there is no continuum, and a skill is like a fact that one either knows or does not. The
+# **first-order hidden Markov model** (FOHM; Chen, Culpepper, Wang & Douglas, 2018) takes that view.
+# At each time $t$ a student has a **pattern** $\alpha_t$, with a 1 for each skill mastered and a 0
+# for each of the others. The model has three parts.
+#
+# 1. **The start.** $\pi(\alpha)$ is the share of students in pattern $\alpha$ at the first test.
+# 2. **The moves.** $\omega(\alpha' \mid \alpha)$ is the chance of moving from $\alpha$ to $\alpha'$
+#    between tests. It depends only on the present pattern, which is what *first-order Markov*
+#    means.
+# 3. **The items.** The pattern is *hidden*: we see only answers. They follow the DINA model (Junker
+#    & Sijtsma, 2001). A student who has every skill that item $j$ needs gets it right unless they
+#    **slip**, with probability $s_j$. Anyone else must **guess**, and succeeds with probability
+#    $g_j$.
+#
+# The **likelihood** of a student's answers $y_1, \dots, y_T$ adds up every path of patterns that
+# could have produced them, each weighted by its probability:
+#
+# $$P(y_1, \dots, y_T) = \sum_{\alpha_1, \dots, \alpha_T} \pi(\alpha_1)\, P(y_1 \mid \alpha_1)
+# \prod_{t=2}^{T} \omega(\alpha_t \mid \alpha_{t-1})\, P(y_t \mid \alpha_t).$$
+#
+# Here $P(y_t \mid \alpha_t)$ is a product over the items taken at time $t$. One term's share of the
+# sum is the probability that the student took that path. From those shares comes the probability
+# of mastery at each time, and we call a student a master when it is above one half.
+#
+# Table 1 lays out $\pi$ and $\omega$ for two skills.
 
 # %%
 patterns = range(4)
@@ -127,6 +156,10 @@ table_1.insert(0, "initial", "π(" + table_1.index + ")")
 exhibits.table(table_1, "table_1", "Table 1. The FOHM's probabilities for two skills.")
 
 # %% [markdown]
+# Each row of moves adds up to 1. The zeros are the paper's assumption that a mastered skill is
+# never lost: from 01 a student can stay or reach 11, but cannot go to 00 or 10. In this library,
+# `cm.FOHM(forgetting=False)` makes that assumption.
+#
 # ## The test design
 #
 # Nobody should see the same items twice, so there are two forms. If everyone took form 1 first,
@@ -144,6 +177,10 @@ table_2 = pd.DataFrame(
 exhibits.table(table_2, "table_2", "Table 2. The counterbalanced design.")
 
 # %% [markdown]
+# This is called **counterbalancing**. Students are given an order at random, so each form is taken
+# by the same mix of early and late sittings. If scores on form 2 are higher, the form must be
+# easier. If scores at time 2 are higher, the students must have grown.
+#
 # ## What it means
 #
 # If skills are continuous, a binary report must miss much of the growth, however good the test.
@@ -170,3 +207,12 @@ for skills in range(1, 6):
 # Solution
 moved_up = np.digitize(start + gain, [-1, 0, 1]) > np.digitize(start, [-1, 0, 1])
 say(f"{moved_up.mean():.0%} change level, against {seen.max():.0%} for the best single cut.")
+
+# %% [markdown]
+# ## Further reading
+#
+# Chen, Culpepper, Wang and Douglas (2018) introduce the FOHM, and Rabiner (1989) is a tutorial on
+# hidden Markov models in general. For DINA, start with de la Torre (2009). Bolt and Kim (2018)
+# study what a continuous skill does to it.
+#
+# The [bibliography](../../docs/bibliography.md) has the full references.

@@ -1,3 +1,4 @@
 replications: 2
 sensitivity_replications: 2
+mean_replications: 2
 persons: 600

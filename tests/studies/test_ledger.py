@@ -1,4 +1,4 @@
-"""The ledger's rule, and its refusal to overlook a missing exhibit."""
+"""The ledger's rules, which must be able to fail, and its refusal to overlook anything."""
 
 import json
 
@@ -7,30 +7,78 @@ import pandas as pd
 import pytest
 
 import cdmirt as cm
-from cdmirt.studies.ledger import Results, beside_published, verdicts
+from cdmirt.studies.ledger import KEYS, Reason, Results, beside_published, entries, explain
 
 
-def test_each_verdict():
-    rows = [
-        ("r", "a", "fohm", 0.25, 0.28, True, "reproduced"),
-        ("r", "a", "joint", 0.63, 0.75, True, "same conclusion"),
-        ("r", "b", "fohm", 0.40, 0.20, True, "differs"),
-        ("r", "b", "joint", 0.30, 0.31, True, "reproduced"),
-        ("mean", "a", "joint", 0.16, 0.70, True, "differs"),
-        ("MIRT minus this", "a", "rrum", 0.04, 0.2, True, "same conclusion"),
-        ("MIRT minus this", "b", "rrum", 0.04, -0.2, True, "differs"),
-        ("M2", "a", "mirt", 366, 366, False, "not comparable"),
-        ("count", "a", "fohm", 42, np.nan, True, "not run"),
-    ]
-    columns = ["exhibit", "condition", "model", "published", "ours", "comparable", "expected"]
-    ledger = pd.DataFrame(rows, columns=columns).assign(skill="", tolerance=0.05)
-    assert verdicts(ledger).tolist() == ledger["expected"].tolist()
+@pytest.fixture
+def ours():
+    return cm.datasets.published_figures().rename(columns={"value": "ours"})
+
+
+@pytest.mark.parametrize(
+    ("exhibit", "inside", "outside"),
+    [("table 4", 0.04, 0.06), ("table 8", 17, 18), ("text: skill 1 SCCR", 0.01, 0.03)],
+)
+def test_each_kind_of_figure_has_its_tolerance(ours, exhibit, inside, outside):
+    rows = ours["exhibit"].str.startswith(exhibit)
+    for shift, verdict in (inside, "within tolerance"), (-outside, "outside tolerance"):
+        ledger = entries(ours.assign(ours=ours["ours"] + shift * rows), 0.05, 0.02)
+        assert set(ledger.loc[rows, "verdict"]) == {verdict}
+
+
+def test_the_fit_of_other_responses_is_never_counted_as_agreement(ours):
+    ledger = entries(ours, 0.05, 0.02)
+    assert set(ledger.loc[ledger["exhibit"].str.contains("M2"), "verdict"]) == {"not comparable"}
+
+
+def test_only_the_real_data_may_go_unanswered(ours):
+    simulated = ours[~ours["exhibit"].str.match("table [89]")]
+    assert (entries(simulated, 0.05, 0.02, real_data=False)["verdict"] == "not run").sum() == 28
+    with pytest.raises(cm.InputError, match="table 8"):
+        entries(simulated, 0.05, 0.02)
+    with pytest.raises(cm.InputError, match="table 4"):
+        entries(simulated.iloc[1:], 0.05, 0.02, real_data=False)
+
+
+def explained(settings):
+    """Four misses, a figure that one sample explains, and one that agrees. All are printed as 0."""
+    keys = pd.DataFrame(dict.fromkeys(KEYS, "x") | {"skill": list("123456")})
+    ledger = keys.assign(
+        published=0.0,
+        ours=[0.3, 0.3, 0.3, 0.3, 0.1, 0.0],
+        sd=[0.01, 0.01, 0.01, np.nan, 0.06, 0.01],
+        tolerance=0.05,
+        verdict=["outside tolerance"] * 5 + ["within tolerance"],
+    )
+    varied = pd.concat(
+        keys.assign(experiment="items", setting=name, ours=values).dropna()
+        for name, values in settings.items()
+    )
+    return explain(ledger, varied, [Reason("items", "x", "")])
+
+
+@pytest.mark.parametrize(
+    ("settings", "left", "status"),
+    [
+        ({"a": [0, 0, 0, 0.3, 0, 0], "b": [1] * 6}, 1, "shown"),
+        ({"a": [0, 0, 1, 1, 0, 0], "b": [1, 1, 0, 0, 0, 0]}, 2, "conjectured"),  # no one setting
+        ({"a": [0, 0, 0, 0, 1, 1]}, 2, "conjectured"),  # it spoils what agreed
+        ({"a": [0, 0, *[np.nan] * 4]}, 2, "conjectured"),  # untried figures stay missed
+        ({"a": [np.nan] * 6}, 4, "conjectured"),
+    ],
+)
+def test_a_reason_is_shown_only_if_one_setting_removes_most_misses(settings, left, status):
+    ledger, trials = explained(settings)
+    assert trials.loc["items", ["misses", "misses with it", "status"]].tolist() == [4, left, status]
+    assert ledger["reason"].tolist() == ["items"] * 4 + ["one sample", ""]
+    assert ledger["status"].tolist() == [status] * 3 + ["conjectured", "shown", ""]
 
 
 def test_only_unavailable_data_excuse_a_missing_file(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"not_run": {"real": "no download"}}))
     results = Results(tmp_path)
     assert results.table("real", "table_8").empty
+    assert results.coverage({"paper": {"real": ["table_8"]}})["status"].tolist() == ["not run"]
     with pytest.raises(cm.InputError, match="regenerate simulated"):
         results.table("simulated", "table_4")
 

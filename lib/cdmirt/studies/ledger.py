@@ -1,42 +1,31 @@
-"""Our figures beside the published ones."""
+"""Our figures beside the published ones, and the evidence on why they differ."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cdmirt.data.datasets import published_figures
 from cdmirt.data.errors import InputError
-from cdmirt.studies.study import Study
 
 KEYS = ["paper", "exhibit", "condition", "model", "skill"]
+VERDICTS = ["within tolerance", "outside tolerance", "not comparable", "not run"]
+STUDENTS = 350  # in the spatial rotation study
+ONE_SAMPLE = "one sample"
+_LEFT = 0.25  # the share of its misses that an experiment may leave, and still show its reason
 
 
-def growth_figures(study: Study, value: str, exhibit: str, condition: str) -> pd.DataFrame:
-    """A growth study's means under Huang and Bolt's keys, in the order of `study.summarise`.
-
-    `condition` is a template for the design's columns, such as "{truth} {Q}".
-    """
-    means = study.summarise(value, [*study.design.columns, "analysis", "skill"])
-    numbers, skills = pd.factorize(means["skill"])
-    return pd.DataFrame(
-        {
-            "paper": "huang-bolt",
-            "exhibit": exhibit,
-            "condition": [condition.format_map(row) for row in means.to_dict("records")],
-            "model": means["analysis"].str.split().str[0].str.lower(),
-            "skill": (numbers + 1).astype(str) if len(skills) > 1 else "",
-            "ours": means["mean"],
-            "mc_se": means["mc_se"],
-        }
-    )
+def with_published(ours: pd.DataFrame) -> pd.DataFrame:
+    """Those of our keyed figures that a paper reports, each with its `published` value."""
+    return ours.merge(published_figures().rename(columns={"value": "published"}), on=KEYS)
 
 
 def beside_published(ours: pd.DataFrame) -> pd.DataFrame:
     """One exhibit's keyed figures for reading, with the published value of each."""
-    published = published_figures().set_index(KEYS)["value"].rename("published")
-    table = ours.join(published, on=KEYS).drop(columns=["paper", "exhibit"])
+    table = with_published(ours).drop(columns=["paper", "exhibit"])
     return table if table["skill"].any() else table.drop(columns="skill")
 
 
@@ -66,26 +55,97 @@ class Results:
         table = pd.read_csv(self.folder / file, dtype=dict.fromkeys(KEYS, str))
         return table.fillna(dict.fromkeys(KEYS, ""))
 
+    def stacked(self, runs: Sequence[str], name: str) -> pd.DataFrame:
+        """The table of this name from each of several runs."""
+        return pd.concat([self.table(run, name) for run in runs], ignore_index=True)
 
-def verdicts(ledger: pd.DataFrame) -> pd.Series:
-    """For rows of KEYS, published, ours, tolerance and comparable. The first rule that fits wins.
+    def coverage(self, answers: dict[str, dict[str, list[str]]]) -> pd.DataFrame:
+        """The file of each exhibit, from their names by paper and run."""
+        supplements = {"shorter_tests": "Supplement 1", "five_times": "Supplement 2"}
+        rows = []
+        for paper, runs in answers.items():
+            for run, names in runs.items():
+                for name in names:
+                    file = f"figures/{name}.png" if "figure" in name else f"tables/{name}.csv"
+                    exhibit = supplements.get(name, name.replace("_", " ").title())
+                    status = "written" if self.has(f"{run}/{file}") else "not run"
+                    rows.append((paper, exhibit, f"{run}/{file}", status))
+        return pd.DataFrame(rows, columns=["paper", "exhibit", "file", "status"])
 
-    A figure's conclusion is whether it is above or below the other family's in the same cell of
-    the exhibit or, for a figure that is itself a difference, above or below zero.
-    """
-    figures = ledger[["published", "ours"]]
-    binary = ledger["model"].isin(["fohm", "rrum", "gdina"])
-    cell = [ledger[key] for key in ("exhibit", "condition", "skill")]
-    of_binary, of_continuous = (
-        figures.where(family, axis=0).groupby(cell).transform("mean")
-        for family in (binary, ~binary)
-    )
-    rival = of_continuous.where(binary, of_binary, axis=0)
-    rival = rival.mask(ledger["exhibit"].str.contains("minus"), 0, axis=0)
+
+def entries(
+    ours: pd.DataFrame, tolerance: float, sccr_tolerance: float, real_data: bool = True
+) -> pd.DataFrame:
+    """Every published figure, with ours and a verdict. Only the real data's may be lacking."""
+    ledger = published_figures().rename(columns={"value": "published"})
+    ledger = ledger.merge(ours, "left", KEYS, validate="one_to_one")
+    excused = ledger["exhibit"].str.match("table [89]") & (not real_data)
+    if len(unanswered := ledger[ledger["ours"].isna() & ~excused]):
+        raise InputError(f"No notebook answers these figures:\n{unanswered[KEYS].to_string()}")
+    kinds = [ledger["exhibit"].str.contains(word) for word in ("table 8", "SCCR")]
+    ledger["tolerance"] = np.select(kinds, [STUDENTS * tolerance, sccr_tolerance], tolerance)
     rules = {
         "not run": ledger["ours"].isna(),
-        "not comparable": ~ledger["comparable"],
-        "reproduced": (ledger["ours"] - ledger["published"]).abs() <= ledger["tolerance"],
-        "same conclusion": (figures - rival).prod(axis=1, skipna=False) > 0,
+        "not comparable": ledger["condition"] == "reading test",
+        "within tolerance": (ledger["ours"] - ledger["published"]).abs() <= ledger["tolerance"],
     }
-    return pd.Series(np.select(list(rules.values()), list(rules), "differs"), ledger.index)
+    return ledger.assign(verdict=np.select(list(rules.values()), list(rules), "outside tolerance"))
+
+
+class Reason(NamedTuple):
+    """A possible cause of differences, for the figures whose keys match `pattern`."""
+
+    name: str  # also the `experiment` of the rows that test it
+    pattern: str
+    account: str
+
+
+def explain(
+    ledger: pd.DataFrame, varied: pd.DataFrame, reasons: Sequence[Reason]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The ledger with a `reason` and its `status` for each difference, and a row for each reason.
+
+    `varied` has KEYS, experiment, setting and ours. A figure belongs to the first reason that
+    matches it. It is a miss if beyond both its tolerance and two `sd` of a single sample. A reason
+    is shown if one setting, applied to all of its figures, leaves at most a quarter as many misses.
+    It is then shown for those figures that the setting brings within reach.
+    """
+    text = ledger[KEYS].agg(" ".join, axis=1)
+    matches = [text.str.contains(reason.pattern) for reason in reasons]
+    names = np.select(matches, [reason.name for reason in reasons], "unexplained")
+    ledger = ledger.assign(reason=names, reach=np.fmax(ledger["tolerance"], 2 * ledger["sd"]))
+    compared = ledger[ledger["verdict"].isin(VERDICTS[:2])]
+    ledger["status"], trials = "conjectured", {}
+    for name, *_ in reasons:
+        figures = compared[compared["reason"] == name]
+        trials[name], left = _trial(figures, varied[varied["experiment"] == name])
+        ledger.loc[figures.index[~left], "status"] = trials[name]["status"]
+    table = pd.DataFrame.from_dict(trials, orient="index").rename_axis("reason")
+    ledger.loc[~_missed(ledger, ledger["ours"]), ["reason", "status"]] = ONE_SAMPLE, "shown"
+    ledger.loc[ledger["verdict"] != "outside tolerance", ["reason", "status"]] = ""
+    return ledger.drop(columns="reach"), table
+
+
+def _missed(figures: pd.DataFrame, ours: pd.Series) -> pd.Series:
+    return (ours - figures["published"]).abs() > figures["reach"]
+
+
+def _trial(figures: pd.DataFrame, varied: pd.DataFrame) -> tuple[dict[str, Any], pd.Series]:
+    """A reason's row, and the misses at its best setting. A figure left out keeps its value."""
+    before, tried = _missed(figures, figures["ours"]), {}
+    for setting, rows in varied.groupby("setting", sort=False):
+        changed = figures[KEYS].join(rows.set_index(KEYS)["ours"], KEYS)["ours"]
+        if changed.notna().any():
+            tried[setting] = _missed(figures, changed.fillna(figures["ours"]))
+    best = min(tried, key=lambda setting: tried[setting].sum(), default="none")
+    after = tried.get(best, before)
+    shown = before.any() and after.sum() <= _LEFT * before.sum()
+    row = {
+        "figures": len(figures),
+        "misses": before.sum(),
+        "settings tried": len(tried),
+        "best setting": best,
+        "misses with it": after.sum(),
+        "status": "shown" if shown else "conjectured",
+    }
+    return row, after

@@ -14,6 +14,7 @@ import pandas as pd
 from cdmirt.data.bundled import ROOT
 from cdmirt.data.datasets import spatial_rotation
 from cdmirt.data.responses import Responses
+from cdmirt.models.classes.dina import DINA
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.irt.growth import LinearGrowth
 
@@ -30,10 +31,8 @@ class SpatialCalibration:
     @classmethod
     def estimate(cls, data: Responses) -> SpatialCalibration:
         """Fit both models to the spatial rotation responses."""
-        linear, fohm = (
-            LinearGrowth().fit(data),
-            FOHM(draws=20_000, forgetting=False).fit(data, seed=0),
-        )
+        linear = LinearGrowth().fit(data)
+        fohm = FOHM(DINA(structure="saturated"), draws=20_000, forgetting=False).fit(data, seed=0)
         items = linear.items.drop(columns="g").join(fohm.items[["slip", "guess"]])
         classes = fohm.initial.to_frame("initial").join(fohm.transition).rename_axis("pattern")
         return cls(data.q_matrix, items, linear.latent_cov.rename_axis("dimension"), classes)
