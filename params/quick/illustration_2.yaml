@@ -1,4 +1,4 @@
 replications: 2
 sensitivity_replications: 2
-mean_replications: 2
+mean_replications: 1
 persons: 600

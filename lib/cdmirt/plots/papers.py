@@ -17,8 +17,8 @@ def _legend(figure: Figure, axes: Any) -> Figure:
     """One legend above the panels, from the entries of one of them."""
     entries = axes.get_legend_handles_labels()
     for panel in figure.axes:
-        if panel.get_legend():
-            panel.get_legend().remove()
+        if own := panel.get_legend():
+            own.remove()
     figure.legend(*entries, loc="outside upper center", ncols=4)
     return figure
 
