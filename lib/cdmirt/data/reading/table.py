@@ -187,10 +187,16 @@ def _from_frame(cells: pd.DataFrame, source: str) -> Table:
     if any(index.names) or (index.nlevels == 1 and index.is_unique and not counts_rows):
         levels = [(text(name), index.get_level_values(j)) for j, name in enumerate(index.names)]
         columns[:0] = [(name or INDEX, level) for name, level in levels if name not in names]
-    coded = [Column.of(name, values, values.infer_objects().dtype) for name, values in columns]
+    coded = [Column.of(name, values, _dtype(values)) for name, values in columns]
     for column in coded:
         column.value_labels = {text(k): text(v) for k, v in labels.get(column.name, {}).items()}
     return Table(source, coded, np.arange(1, len(cells) + 1), named)
+
+
+def _dtype(values: Any) -> Any:
+    """Text stays text, which before pandas 3 `infer_objects` does not say."""
+    is_text = pd.api.types.infer_dtype(values) == "string"
+    return pd.StringDtype() if is_text else values.infer_objects().dtype
 
 
 def _from_typed(sheet: Sheet, source: str, expected: Expected) -> Table:
