@@ -7,6 +7,8 @@ Each person's integral over z uses a rule for N(0, I), moved to the mode of that
 posterior and scaled by its curvature. At each of those outer points, the likelihood is a product
 of one-dimensional integrals over the passages' effects, whose inner points are placed likewise.
 By Fisher's identity, the person's score is the posterior mean of the score at known points.
+
+Persons go side by side, one to a lane. The outer points go a batch at a time, to stay in the cache.
 """
 
 from typing import Any, NamedTuple
@@ -15,221 +17,292 @@ import numpy as np
 from numba.extending import register_jitable
 
 from cdmirt.kernels.jit import kernel
-from cdmirt.kernels.logistic_items import Nodes, Terms, answer, item_scores, normalise
+from cdmirt.kernels.logistic_items import Nodes, Terms, answer, item_scores
 from cdmirt.kernels.logistic_mode import Newton, find_mode, workspace
-from cdmirt.kernels.singles import FAST, Array, add, exp, f32, inlined, solve_transposed
+from cdmirt.kernels.singles import (
+    LANES,
+    Array,
+    add,
+    anywhere,
+    dot,
+    everywhere,
+    exp,
+    fill,
+    inlined,
+    larger,
+    log,
+    read_lane,
+    scale,
+    solve_transposed,
+    where,
+    write_rows,
+    zeros,
+)
+
+BATCH = 16  # outer points; a rule has a multiple of this
+NEGLIGIBLE = -25  # a floor under the log of a relative weight, since denormal numbers are slow
+
+
+class _Persons(NamedTuple):
+    """Those in the lanes."""
+
+    y: Array  # (times, items)
+    mode: Array  # (dimensions + times * passages,)
+    axes: Array  # (dimensions, dimensions) where each of the rule's axes points
 
 
 class _Room(NamedTuple):
-    """For one person. The inner points are all the outer ones, once for each level of an effect."""
+    """For a batch. The inner points are all the outer ones, once for each level of an effect."""
 
-    newton: Newton
     z: Array  # (dimensions, outer points)
     outer: Nodes
     inner: Nodes
     share: Array  # (times, passages, inner points) the posterior, given the outer point
-    total: Array  # (outer points,) of the inner points' mass
 
 
 @register_jitable
-def _nodes(terms: Terms, rows: int, points: int) -> Nodes:
-    times = len(terms.centre)
-    theta, by_theta = np.empty((times, rows, points), f32), np.empty((rows, points), f32)
-    by_step = np.empty((2, times, len(terms.d), points), f32)
-    logit, running = np.empty(points, f32), np.empty(points, f32)
-    product, mass, weight = np.ones(points, f32), np.empty(points), np.empty(points, f32)
-    return Nodes(theta, by_step[0], by_step[1], by_theta, logit, running, product, mass, weight)
+def _nodes(times: int, steps: int, rows: int, points: int) -> Nodes:
+    theta, by_theta = zeros((times, rows, points)), zeros((rows, points))
+    residual, guessed = zeros((times, steps, points)), zeros((times, steps, points))
+    logit, product = zeros((points,)), zeros((points,))
+    log_mass, weight = zeros((points,)), zeros((points,))
+    fill(product, 1)
+    return Nodes(theta, residual, guessed, by_theta, logit, product, log_mass, weight)
 
 
 @register_jitable
-def _room(terms: Terms, rule: Any) -> _Room:
+def _allocate(terms: Terms, levels: int) -> tuple[_Persons, Newton, _Room]:
     times, skills, size = terms.spread.shape
-    passages, points = len(terms.blocks) - 2, len(rule.log_weights)
-    within = points * len(rule.levels) if passages else 0
-    outer, inner = _nodes(terms, skills, points), _nodes(terms, skills + passages, within)
-    z, share = np.empty((size, points), f32), np.empty((times, passages, within), f32)
-    return _Room(workspace(terms), z, outer, inner, share, np.empty(points))
+    passages, steps = len(terms.blocks) - 2, len(terms.d)
+    y, mode = zeros((times, len(terms.members))), zeros((size + times * passages,))
+    within = BATCH * levels if passages else 0
+    # As a literal, BATCH would have `_nodes` compiled twice.
+    outer = _nodes(times, steps, skills, np.int64(BATCH))  # type: ignore[arg-type]
+    inner = _nodes(times, steps, skills + passages, within)
+    room = _Room(zeros((size, BATCH)), outer, inner, zeros((times, passages, within)))
+    return _Persons(y, mode, zeros((size, size))), workspace(times, skills, size, passages), room
 
 
-# One person's integral
+# Placing the rule
 
 
 @inlined
-def _place(rule: Any, key: Any, mode: Array, room: _Room) -> Any:
-    """Turn, scale and move the rule. Their prior weights are `mass` times exp(the result)."""
-    newton, nodes = room.newton, room.outer
-    z, axis, log_weight = room.z, newton.step, nodes.weight
-    rotation = rule.rotations[key % np.uint64(len(rule.rotations))]
-    size, points = z.shape
-    for m in range(size):
-        z[m].fill(f32(mode[m]))
-    for n in range(size):
-        for m in range(size):
-            axis[m] = rotation[m, n]
-        solve_transposed(newton.lower, axis)
-        for m in range(size):
-            add(z[m], f32(axis[m]), rule.points[n])
-    log_scale = 0.0
-    log_weight.fill(0)
-    for m in range(size):
-        centre = f32(mode[m])
-        log_scale -= np.log(newton.lower[m, m]) + 0.5 * centre * centre
-        for p in range(points):
-            log_weight[p] -= f32(0.5) * (z[m, p] - centre) * (z[m, p] + centre)
-    for p in range(points):
-        nodes.mass[p] = exp(min(max(log_weight[p] + rule.log_weights[p], f32(-85)), f32(85)))
-    return log_scale
+def _seat(y: Array, keys: Array, rule: Any, modes: Array, first: int, persons: _Persons) -> None:
+    """Fill the lanes, from the `first` person on. The last one fills any that are left."""
+    for lane in range(LANES):
+        i = min(first + lane, len(y) - 1)
+        read_lane(y[i], persons.y, lane)
+        read_lane(modes[i], persons.mode, lane)
+        read_lane(rule.rotations[keys[i] % np.uint64(len(rule.rotations))], persons.axes, lane)
+
+
+@inlined
+def _adapt(terms: Terms, persons: _Persons, newton: Newton) -> Any:
+    """Find the mode, and scale the axes by the curvature. Returns the log of their volume."""
+    find_mode(persons.y, terms, persons.mode, newton)
+    log_volume = everywhere(0)
+    for m in range(len(persons.axes)):
+        solve_transposed(newton.lower, persons.axes[m])
+        log_volume -= log(newton.lower[m, m])
+    return log_volume
+
+
+@inlined
+def _place(rule: Any, start: int, persons: _Persons, room: _Room) -> None:
+    """Put a batch of points in `z`, with their prior `log_mass`."""
+    z, log_mass, axes = room.z, room.outer.log_mass, persons.axes
+    for p in range(BATCH):
+        squares = everywhere(0)
+        for m in range(len(z)):
+            place = persons.mode[m]
+            for n in range(len(z)):
+                place += axes[n, m] * rule.points[n, start + p]
+            z[m, p] = place
+            squares += place * place
+        log_mass[p] = rule.log_weights[start + p] - 0.5 * squares
 
 
 @inlined
 def _fill_skills(t: int, terms: Terms, room: _Room) -> None:
     skills, size = terms.spread.shape[1:]
-    points = room.z.shape[1]
     for k in range(skills):
-        theta = room.outer.theta[t, k]
-        theta.fill(terms.centre[t, k])
+        theta, copies = room.outer.theta[t, k], room.inner.theta[t, k]
+        fill(theta, terms.centre[t, k])
         for m in range(size):
             if terms.spread[t, k, m] != 0:
                 add(theta, terms.spread[t, k, m], room.z[m])
-        for start in range(0, len(room.inner.mass), points):
-            copy = room.inner.theta[t, k, start:]
-            for p in range(points):
-                copy[p] = theta[p]
+        for p in range(len(copies)):
+            copies[p] = theta[p % BATCH]
 
 
 @inlined
-def _place_effect(t: int, passage: int, rule: Any, room: _Room) -> None:
-    """Put the inner points around the effect's mean at each outer one, with their prior `mass`."""
-    regression, theta, mean = (
-        room.newton.regression[t, passage],
-        room.outer.theta[t],
-        room.outer.logit,
-    )
-    mean.fill(f32(regression[-2]))
+def _place_effect(t: int, passage: int, rule: Any, regression: Array, room: _Room) -> None:
+    """Put the inner points around the effect's mean at each outer one, with their `log_mass`."""
+    theta, mean, sd = room.outer.theta[t], room.outer.logit, regression[-1]
+    fill(mean, regression[-2])
     for k in range(len(theta)):
-        add(mean, f32(regression[k]), theta[k])
-    sd, points = f32(regression[-1]), len(mean)
+        add(mean, regression[k], theta[k])
+    effect = room.inner.theta[t, len(theta) + passage]
     for level in range(len(rule.levels)):
-        effect = room.inner.theta[t, len(theta) + passage, level * points :]
-        mass = room.inner.mass[level * points :]
-        shift, weight = sd * rule.levels[level], sd * rule.level_weights[level]
-        for p in range(points):
+        shift, log_weight = sd * rule.levels[level], log(sd * rule.level_weights[level])
+        for p in range(BATCH):
             value = mean[p] + shift
-            effect[p] = value
-            mass[p] = weight * exp(max(f32(-0.5) * value * value, f32(-80)))
+            effect[level * BATCH + p] = value
+            room.inner.log_mass[level * BATCH + p] = log_weight - 0.5 * value * value
+
+
+# The integral
 
 
 @inlined
-def _sum_over_effect(share: Array, room: _Room) -> None:
-    """Multiply the outer points' mass by the sum of their inner points', and keep the shares."""
-    total, points = room.total, len(room.total)
-    total.fill(1e-290)
-    for start in range(0, len(share), points):
-        add(total, 1.0, room.inner.mass[start:])
-    for p in range(points):
-        room.outer.mass[p] *= total[p]
-        total[p] = 1 / total[p]
-    for start in range(0, len(share), points):
-        own, mass = share[start:], room.inner.mass[start:]
-        for p in range(points):
-            own[p] = max(mass[p] * total[p], 1e-10)
-
-
-@inlined
-def _integrate(y: Array, key: Any, mode: Array, terms: Terms, rule: Any, room: _Room) -> Any:
-    """The log-likelihood. It leaves the posterior in the outer `weight`, and in `share`."""
-    find_mode(y, terms, mode, room.newton)
-    loglik, outer = _place(rule, key, mode, room), room.outer
-    for t in range(len(y)):
-        _fill_skills(t, terms, room)
-        for block in range(len(terms.blocks) - 1):
-            if block and not _attempted(y[t], block, terms):
-                continue
-            if block:
-                _place_effect(t, block - 1, rule, room)
-            loglik += answer(y[t], t, block, terms, room.inner if block else outer)
-            if block:
-                _sum_over_effect(room.share[t, block - 1], room)
-            loglik += normalise(outer.mass)
-    for p in range(len(outer.mass)):
-        outer.weight[p] = max(outer.mass[p], 1e-20)  # denormal numbers are slow
-    return loglik
-
-
-@inlined
-def _attempted(y: Array, block: int, terms: Terms) -> bool:
+def _attempted(y: Array, block: int, terms: Terms) -> Any:
     """Whether a block has a response. In a booklet design, most passages have none."""
-    best = -1
+    best = everywhere(-1)
     for j in terms.members[terms.blocks[block] : terms.blocks[block + 1]]:
-        best = max(best, y[j])
+        best = larger(best, y[j])
     return best >= 0
 
 
-# One person's scores
+@inlined
+def _relative(log_mass: Any, top: Any) -> Any:
+    return exp(larger(log_mass - top, NEGLIGIBLE))
+
+
+@inlined
+def _sum_over_effect(attempted: Any, share: Array, room: _Room) -> None:
+    """Multiply each outer point's mass by the sum of its inner points', and keep their shares."""
+    log_mass = room.inner.log_mass
+    for p in range(BATCH):
+        top, total = log_mass[p], everywhere(0)
+        for inner in range(p, len(share), BATCH):
+            top = larger(top, log_mass[inner])
+        for inner in range(p, len(share), BATCH):
+            share[inner] = _relative(log_mass[inner], top)
+            total += share[inner]
+        inverse = 1 / total
+        for inner in range(p, len(share), BATCH):
+            share[inner] *= inverse
+        room.outer.log_mass[p] += where(attempted, top + log(total), 0)
+
+
+@inlined
+def _weigh(y: Array, terms: Terms, rule: Any, regression: Array, room: _Room) -> None:
+    """Add the log-likelihood at the outer points to their `log_mass`."""
+    for t in range(len(y)):
+        _fill_skills(t, terms, room)
+        for block in range(len(terms.blocks) - 1):
+            attempted = _attempted(y[t], block, terms) if block else everywhere(1)
+            if not anywhere(attempted):
+                continue
+            if block:
+                _place_effect(t, block - 1, rule, regression[t, block - 1], room)
+            answer(y[t], t, block, terms, room.inner if block else room.outer)
+            if block:
+                _sum_over_effect(attempted, room.share[t, block - 1], room)
+
+
+@inlined
+def _accumulate(top: Any, total: Any, nodes: Nodes) -> tuple[Any, Any, Any]:
+    """Add a batch to the integral, which is exp(top) * total, and set its `weight` on that scale.
+
+    Returns those two, and the factor that brings earlier sums to the new scale.
+    """
+    before = top
+    for p in range(BATCH):
+        top = larger(top, nodes.log_mass[p])
+    factor = _relative(before, top)
+    total *= factor
+    for p in range(BATCH):
+        nodes.weight[p] = _relative(nodes.log_mass[p], top)
+        total += nodes.weight[p]
+    return top, total, factor
+
+
+# The scores
 
 
 @inlined
 def _scores_at(y: Array, t: int, terms: Terms, room: _Room, slots: Array, out: Array) -> None:
     """Add time t's scores by the items to `out`, and leave those by the skills in `by_theta`."""
-    outer, inner, points = room.outer, room.inner, len(room.total)
-    outer.by_theta.fill(0)
-    inner.by_theta.fill(0)
+    outer, inner = room.outer, room.inner
+    fill(outer.by_theta, 0)
+    fill(inner.by_theta, 0)
     for block in range(len(terms.blocks) - 1):
-        if block and not _attempted(y, block, terms):
-            continue
-        for start in range(0, len(inner.weight) if block else 0, points):
-            weight, share = inner.weight[start:], room.share[t, block - 1, start:]
-            for p in range(points):
-                weight[p] = outer.weight[p] * share[p]
+        for p in range(len(inner.weight) if block else 0):
+            inner.weight[p] = outer.weight[p % BATCH] * room.share[t, block - 1, p]
         item_scores(y, t, block, terms, inner if block else outer, slots, out)
     for k in range(len(outer.by_theta)):
-        for start in range(0, len(inner.weight), points):
-            add(outer.by_theta[k], f32(1), inner.by_theta[k, start:])
+        for p in range(len(inner.weight)):
+            outer.by_theta[k, p % BATCH] += inner.by_theta[k, p]
 
 
 @inlined
 def _latent_scores(by_theta: Array, z: Array, out: Array) -> None:
-    """One time's scores by [centre | spread], by the chain rule."""
+    """Add one time's scores by [centre | spread], by the chain rule."""
     for k in range(len(out)):
+        for p in range(BATCH):
+            out[k, 0] += by_theta[k, p]
         for m in range(len(z)):
-            by_centre, by_spread = f32(0), f32(0)
-            for p in range(z.shape[1]):
-                by_centre += by_theta[k, p]
-                by_spread += by_theta[k, p] * z[m, p]
-            out[k, 0], out[k, 1 + m] = by_centre, by_spread
+            out[k, 1 + m] += dot(by_theta[k], z[m])
 
 
-# All persons. y is (persons, times, items). `modes` holds starting values, and is updated. A
-# person's key picks a rotation of the rule, so that its errors cancel over persons.
+@inlined
+def _keep(start: int, room: _Room, log_mass: Array, z: Array, inner: Array) -> None:
+    """Copy a batch to its place among all the points."""
+    times, passages, _, levels, _ = inner.shape
+    skills = room.outer.theta.shape[1]
+    for p in range(BATCH):
+        log_mass[start + p] = room.outer.log_mass[p]
+        for m in range(len(z)):
+            z[m, start + p] = room.z[m, p]
+        for t in range(times):
+            for b in range(passages):
+                for level in range(levels):
+                    own = level * BATCH + p
+                    inner[t, b, 0, level, start + p] = room.inner.theta[t, skills + b, own]
+                    inner[t, b, 1, level, start + p] = room.share[t, b, own]
 
 
-@kernel(fastmath=FAST)
+# All persons. y is (persons, times * items), and each result has a flat row for each person too.
+# `modes` holds starting values, and is updated. A person's key picks a rotation of the rule, so
+# that its errors cancel over persons.
+
+
+@kernel
 def posteriors(
     terms: Terms, passages: int, y: Array, keys: Array, rule: Any, modes: Array
 ) -> tuple[Array, ...]:
-    """Log-likelihoods, weights (persons, points) and places z (persons, dimensions, points).
+    """Log-likelihoods, weights (points) and places z (dimensions, points).
 
-    Last come the inner points of the first so many passages: (persons, times, passages, 2, inner
-    points), which are the effects and their shares, or 0 for a passage with no response.
+    Last come the inner points of the first so many passages: (times, passages, 2, levels, points),
+    which are the effects and their shares. They mean nothing for a passage with no response.
     """
-    (size, points), (times, skills) = rule.points.shape, terms.centre.shape
-    room, loglik = _room(terms, rule), np.empty(len(y))
-    weights, z = np.zeros((len(y), points), f32), np.zeros((len(y), size, points), f32)
-    inner = np.zeros((len(y), times, passages, 2, len(room.inner.mass)), f32)
-    for i in range(len(y)):
-        loglik[i] = _integrate(y[i], keys[i], modes[i], terms, rule, room)
-        add(weights[i], f32(1), room.outer.weight)
-        for m in range(size):
-            add(z[i, m], f32(1), room.z[m])
-        for t in range(times):
-            for b in range(passages):
-                if _attempted(y[i, t], b + 1, terms):
-                    add(inner[i, t, b, 0], f32(1), room.inner.theta[t, skills + b])
-                    add(inner[i, t, b, 1], f32(1), room.share[t, b])
-    return loglik, weights, z, inner
+    size, points = rule.points.shape
+    persons, newton, room = _allocate(terms, len(rule.levels))
+    loglik, weight, z = zeros((1,)), zeros((points,)), zeros((size, points))
+    inner = zeros((len(terms.centre), passages, 2, len(rule.levels), points))
+    logliks, weights = _rows(len(y), loglik.size), _rows(len(y), weight.size)
+    places, inners = _rows(len(y), z.size), _rows(len(y), inner.size)
+    for first in range(0, len(y), LANES):
+        _seat(y, keys, rule, modes, first, persons)
+        log_volume, top, total = _adapt(terms, persons, newton), everywhere(-1e30), everywhere(0)
+        for start in range(0, points, BATCH):
+            _place(rule, start, persons, room)
+            _weigh(persons.y, terms, rule, newton.regression, room)
+            top, total, _ = _accumulate(top, total, room.outer)
+            _keep(start, room, weight, z, inner)
+        for p in range(points):
+            weight[p] = _relative(weight[p], top) / total
+        loglik[0] = log_volume + top + log(total)
+        write_rows(persons.mode, modes, first)
+        write_rows(loglik, logliks, first)
+        write_rows(weight, weights, first)
+        write_rows(z, places, first)
+        write_rows(inner, inners, first)
+    return logliks, weights, places, inners
 
 
-@kernel(fastmath=FAST)
+@kernel
 def scores(
     terms: Terms, slots: Array, y: Array, keys: Array, rule: Any, modes: Array
 ) -> tuple[Array, ...]:
@@ -239,12 +312,36 @@ def scores(
     slope on the passage's effect, or -1 for none.
     """
     times, skills, size = terms.spread.shape
-    room, loglik = _room(terms, rule), np.empty(len(y))
-    by_item = np.zeros((len(y), slots.max() + 2), f32)  # the last column takes the unwanted
-    by_latent = np.empty((len(y), times, skills, 1 + size), f32)
-    for i in range(len(y)):
-        loglik[i] = _integrate(y[i], keys[i], modes[i], terms, rule, room)
-        for t in range(times):
-            _scores_at(y[i, t], t, terms, room, slots, by_item[i])
-            _latent_scores(room.outer.by_theta, room.z, by_latent[i, t])
-    return loglik, by_item[:, :-1], by_latent
+    persons, newton, room = _allocate(terms, len(rule.levels))
+    loglik, by_latent = zeros((1,)), zeros((times, skills, 1 + size))
+    by_item = zeros((slots.max() + 2,))  # the last entry takes the unwanted
+    logliks, of_items = _rows(len(y), loglik.size), _rows(len(y), by_item.size - 1)
+    of_latent = _rows(len(y), by_latent.size)
+    for first in range(0, len(y), LANES):
+        _seat(y, keys, rule, modes, first, persons)
+        log_volume, top, total = _adapt(terms, persons, newton), everywhere(-1e30), everywhere(0)
+        fill(by_item, 0)
+        fill(by_latent, 0)
+        for start in range(0, len(rule.log_weights), BATCH):
+            _place(rule, start, persons, room)
+            _weigh(persons.y, terms, rule, newton.regression, room)
+            top, total, factor = _accumulate(top, total, room.outer)
+            if anywhere(factor < 1):
+                scale(by_item, factor)
+                scale(by_latent, factor)
+            for t in range(times):
+                _scores_at(persons.y[t], t, terms, room, slots, by_item)
+                _latent_scores(room.outer.by_theta, room.z, by_latent[t])
+        scale(by_item, 1 / total)
+        scale(by_latent, 1 / total)
+        loglik[0] = log_volume + top + log(total)
+        write_rows(persons.mode, modes, first)
+        write_rows(loglik, logliks, first)
+        write_rows(by_item, of_items, first)
+        write_rows(by_latent, of_latent, first)
+    return logliks, of_items, of_latent
+
+
+@register_jitable
+def _rows(persons: int, entries: int) -> Array:
+    return np.empty((persons, entries), np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cdmirt as cm
-from cdmirt.models.irt import search
+from cdmirt.models.irt import likelihood, search
 
 
 @pytest.fixture(scope="module")
@@ -14,18 +14,18 @@ def pisa():
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_default_leaves_a_local_maximum_behind(pisa, seed):
-    local, fit = cm.M2PL(starts=1).fit(pisa), cm.M2PL().fit(pisa, seed)
+    local, fit = cm.M3PL(starts=1).fit(pisa), cm.M3PL().fit(pisa, seed)
     assert local.converged
     assert fit.converged
     assert fit.llf > local.llf + 2
-    assert fit.posterior.loglik.sum() == pytest.approx(fit.llf, abs=0.01)
+    assert fit.logliks.sum() == pytest.approx(fit.llf, abs=0.01)
 
 
 def test_a_maximum_found_on_a_sample_is_climbed_on_everyone(pisa, monkeypatch):
     monkeypatch.setattr(search, "SAMPLE", 800)
-    fit = cm.M2PL().fit(pisa)
-    assert fit.llf > cm.M2PL(starts=1).fit(pisa).llf + 2
-    assert fit.posterior.loglik.sum() == pytest.approx(fit.llf, abs=0.01)
+    fit = cm.M3PL().fit(pisa)
+    assert fit.llf > cm.M3PL(starts=1).fit(pisa).llf + 2
+    assert fit.logliks.sum() == pytest.approx(fit.llf, abs=0.01)
 
 
 @pytest.mark.parametrize("growth", [cm.JointCalibration, cm.LinearGrowth, cm.SeparateCalibration])
@@ -45,3 +45,14 @@ def test_a_plain_fit_draws_no_random_start(truth):
 def test_starts_must_be_a_count(starts):
     with pytest.raises(cm.InputError, match="starts"):
         cm.M2PL(starts=starts)
+
+
+def test_a_diagonal_curvature_finds_the_same_maximum(truth, monkeypatch):
+    data = truth(cm.M2PL(), items=200, groups=["a", "b"], mean=[[0, 0], [1, 1]]).simulate(400).data
+    fit = cm.M2PL(starts=1).fit(data)
+    monkeypatch.setattr(likelihood, "LARGE", 10_000)
+    expected = cm.M2PL(starts=1).fit(data)
+    assert fit.converged
+    assert not fit.items.equals(expected.items)
+    assert fit.llf == pytest.approx(expected.llf, abs=0.5)
+    np.testing.assert_allclose(fit.items["d"], expected.items["d"], atol=0.05)

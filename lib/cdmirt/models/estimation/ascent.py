@@ -13,6 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from cdmirt.models.model import Floats
 
 MEMORY = 4  # the curvature is fresh at each step, so old steps mislead more than they help
+LONG_MEMORY = 20  # where the curvature is only a diagonal
 NOISE = 0.5  # a smaller loss in the objective may be integration error
 
 
@@ -22,8 +23,19 @@ class Point(NamedTuple):
     x: Floats
     value: float
     gradient: Floats
-    curvature: Floats  # positive semi-definite stand-in for minus the Hessian
+    curvature: Floats  # positive semi-definite stand-in for minus the Hessian, or its diagonal
     loglik: float = 0.0  # the part of the value that is not prior
+
+
+def _solved(here: Point, vector: Floats) -> Floats:
+    """The inverse of the curvature, times a vector."""
+    # Adding the gradient's size bounds steps where the curvature vanishes, and fades with it.
+    damping = 0.5 * np.abs(here.gradient) + 1e-3
+    if here.curvature.ndim == 1:
+        return vector / (here.curvature + damping)
+    damped = here.curvature + np.diag(damping)
+    damped.flat[:: len(damped) + 1] *= 1 + 1e-5  # the curvature is summed in single precision
+    return cho_solve(cho_factor(damped, check_finite=False), vector, check_finite=False)
 
 
 class Ascent:
@@ -34,11 +46,21 @@ class Ascent:
         self._history: list[tuple[Floats, Floats]] = []  # steps, and the falls in gradient
 
     def run(
-        self, objective: Callable[[Floats], Point], x: Floats, tolerance: float, limit: int
+        self,
+        objective: Callable[[Floats], Point],
+        x: Floats,
+        tolerance: float,
+        limit: int,
+        needless: Callable[[Floats], bool] = lambda _: False,
     ) -> tuple[Point, bool]:
-        """Ascend until the gain still to come is under `tolerance`. Says whether it got there."""
+        """Ascend until the gain still to come is under `tolerance`. Says whether it got there.
+
+        It gives up at a point from which to go on is `needless`.
+        """
         here = objective(x)
         for _ in range(limit):
+            if needless(here.x):
+                break
             step = self._direction(here)
             if 0.5 * here.gradient @ step < tolerance:
                 return here, True
@@ -51,19 +73,17 @@ class Ascent:
                 continue
             moved, fall = there.x - here.x, here.gradient - there.gradient
             if moved @ fall > 0.01 * moved @ here.gradient:
-                self._history = [*self._history[1 - MEMORY :], (moved, fall)]
+                memory = MEMORY if here.curvature.ndim == 2 else LONG_MEMORY
+                self._history = [*self._history[1 - memory :], (moved, fall)]
             here = there
         return here, False
 
     def _direction(self, here: Point) -> Floats:
-        # Adding the gradient's size bounds steps where the curvature vanishes, and fades with it.
-        damped = here.curvature + np.diag(0.5 * np.abs(here.gradient) + 1e-3)
-        damped.flat[:: len(damped) + 1] *= 1 + 1e-5  # the curvature is summed in single precision
         direction, shares = here.gradient.copy(), []
         for moved, fall in reversed(self._history):
             shares.append(moved @ direction / (moved @ fall))
             direction -= shares[-1] * fall
-        direction = cho_solve(cho_factor(damped, check_finite=False), direction, check_finite=False)
+        direction = _solved(here, direction)
         for (moved, fall), share in zip(self._history, reversed(shares), strict=True):
             direction += (share - fall @ direction / (moved @ fall)) * moved
         return direction

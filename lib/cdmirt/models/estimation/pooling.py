@@ -38,3 +38,13 @@ def pool(
     example[of_person] = np.arange(persons)
     counts = np.bincount(of_person, weights).astype(float)
     return Pooled(flat[example].reshape(-1, times, items), keys, counts, of_person)
+
+
+def by_booklet(patterns: Pooled) -> Pooled:
+    """With those who answered the same items side by side, so that they skip the same ones."""
+    if patterns.y.min(initial=0) >= 0:
+        return patterns
+    booklet = pool(patterns.y.clip(max=0)).of_person
+    order = booklet.argsort(kind="stable")
+    y, keys, counts, of_person = patterns
+    return Pooled(y[order], keys[order], counts[order], order.argsort()[of_person])

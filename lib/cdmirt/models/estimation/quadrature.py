@@ -1,8 +1,10 @@
 """Running an adaptive quadrature kernel over a sample, in chunks and threads."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from cdmirt.kernels.singles import LANES
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.pooling import Pooled
 from cdmirt.models.estimation.rules import QuadratureRule
@@ -11,9 +13,9 @@ from cdmirt.models.model import Floats
 Result = TypeVar("Result")
 
 # The work in a pair of chunks, in responses times points.
-FOR_SCORES = 1e8  # ends soon enough for Ctrl-C
-FOR_POSTERIORS = 4e6  # their output is bulky, and should stay in the cache
-ONE_THREAD = 2e5  # less is not worth handing to a thread
+FOR_SCORES = 3e8  # ends soon enough for Ctrl-C
+FOR_POSTERIORS = 1.5e6  # their output is bulky, and should stay in the cache
+ONE_THREAD = 1e6  # less is not worth handing to a thread
 
 
 def integrate(
@@ -24,10 +26,13 @@ def integrate(
     reduce: Callable[..., Result],
     budget: float,
 ) -> Iterator[Result]:
-    """`reduce(rows, *kernel(y, keys, rule, modes))` for each chunk of rows, in order."""
+    """`reduce(rows, log-likelihoods, *the kernel's other results)` for each chunk, in order."""
 
-    def work(rows: slice) -> Result:
-        return reduce(rows, *kernel(patterns.y[rows], patterns.keys[rows], rule, modes[rows]))
+    def work(turns: slice) -> Result:
+        rows = slice(turns.start * LANES, turns.stop * LANES)
+        y = patterns.y[rows].reshape(-1, math.prod(patterns.y.shape[1:]))
+        loglik, *others = kernel(y, patterns.keys[rows], rule, modes[rows])
+        return reduce(rows, loglik[:, 0].astype(float), *others)
 
     dimensions, points = rule.points.shape
     cost = points * (patterns.y.size + len(modes) * dimensions**2)
@@ -35,4 +40,5 @@ def integrate(
         cost *= len(rule.levels)
     pairs = int(max(cost / budget, len(modes) / 4096, 1))  # which keep two cores even
     count = 1 if cost < ONE_THREAD else 2 * pairs
-    return in_threads(work, chunks(len(modes), len(modes) // count + 1))
+    turns = math.ceil(len(modes) / LANES)  # of the kernel, which takes that many persons at once
+    return in_threads(work, chunks(turns, turns // count + 1))

@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, roots_genlaguerre, roots_hermitenorm
 
+from cdmirt.kernels.logistic import BATCH
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.model import Floats
-
-LANES = 32  # the vectorised loops take this many points at a time
 
 
 class QuadratureRule(NamedTuple):
@@ -24,20 +23,31 @@ class QuadratureRule(NamedTuple):
 
     points: NDArray[np.float32]  # (dimensions, points)
     log_weights: NDArray[np.float32]  # (points,) less the log of the normal kernel at the point
-    rotations: NDArray[np.float32]  # (rotations, dimensions, dimensions)
+    rotations: NDArray[np.float32]  # (rotations, dimensions^2) each one axis by axis
     levels: NDArray[np.float32]  # (levels,) Gauss-Hermite points, for one passage's effect
     level_weights: NDArray[np.float32]  # (levels,) over the normal kernel at the level
 
 
+def for_exploring(dimensions: int) -> QuadratureRule:
+    """The fewest points: enough to tell one maximum from another."""
+    spheres = 3 if dimensions < 6 else 2
+    return _rule(dimensions, 2 * spheres * dimensions, spheres, levels=3)
+
+
 def for_search(dimensions: int) -> QuadratureRule:
     """Few points: enough to find the maximum."""
-    return _rule(dimensions, 32 if dimensions == 1 else max(64, 16 * dimensions), 4, levels=4)
+    return _rule(dimensions, 16 if dimensions == 1 else max(64, 16 * dimensions), 4, levels=4)
 
 
 def for_results(dimensions: int, skewed: bool) -> QuadratureRule:
     """Enough for log-likelihoods and scores. Skewed posteriors need more."""
     points = {1: 64, 2: 128, 3: 256, 4: 256}.get(dimensions, 128 * dimensions)
     return _rule(dimensions, points * (1 + skewed), 6 + skewed, levels=7)
+
+
+def for_draws(dimensions: int) -> QuadratureRule:
+    """For one of many integrals that are averaged. Only the radii's error does not cancel."""
+    return _rule(dimensions, max(32, 16 * dimensions), 7, levels=7)
 
 
 def for_population(dimensions: int, effects: int = 0) -> tuple[Floats, Floats]:
@@ -99,12 +109,13 @@ def _nodes(dimensions: int, points: int, spheres: int) -> tuple[Floats, Floats]:
 def _rotations(dimensions: int) -> NDArray[np.float32]:
     count = min(2048, 2**20 // dimensions**2)
     q, r = np.linalg.qr(np.random.default_rng(0).standard_normal((count, dimensions, dimensions)))
-    return (q * np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None]).astype("f", order="C")
+    q *= np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None]
+    return q.mT.reshape(count, -1).astype("f", order="C")
 
 
 @cache
 def _rule(dimensions: int, points: int, spheres: int, levels: int) -> QuadratureRule:
-    nodes, weights = _nodes(dimensions, points + -points % LANES, spheres)
+    nodes, weights = _nodes(dimensions, points + -points % BATCH, spheres)
     log_weights = np.log(weights) + 0.5 * (nodes**2).sum(axis=1)
     outer = nodes.T.astype("f", "C"), log_weights.astype("f"), _rotations(dimensions)
     roots, mass = roots_hermitenorm(levels)

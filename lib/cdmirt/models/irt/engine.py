@@ -80,6 +80,9 @@ class LogisticNormal(Model[LogisticParameters]):
         loglik, (mean, variance, _) = self.values.cumulants(data, self.values.loadings)
         return Posterior(loglik, mean, np.sqrt(variance))
 
+    def loglik(self, data: Responses) -> Floats:
+        return self.values.loglik(data)
+
     def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> Floats:
         mean, factor = self.values.mean[group], cholesky(self.values.cov[group])
         latent = mean + rng.standard_normal((persons, len(mean))) @ factor.T

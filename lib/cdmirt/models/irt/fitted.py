@@ -18,6 +18,8 @@ from cdmirt.models.irt.normal import Normal
 from cdmirt.models.irt.parameters import SHAPES, LogisticParameters
 from cdmirt.models.model import Floats
 
+MANY = 20_000  # patterns, over which the rough rule's errors cancel to about 0.1% of an SE
+
 
 class FittedLikelihood:
     """The `Likelihood` of a fit."""
@@ -34,8 +36,12 @@ class FittedLikelihood:
         x, of_items = self.estimates, self._of.parts[0]
         total = np.zeros((len(x), len(x)))
         total[of_items, of_items] = self._items.log_prior(x[of_items]).curvature
+        skewed = self._items.is_guess.any() or self._items.layout.passages
+        near_normal = self._of.dimensions <= 5 and not skewed  # the posteriors
         for group, own in self._of.groups:
-            self._of.add_group(total, group_information(group, x[own], self._of.coarse), own)
+            rough = len(group.modes) >= MANY and near_normal
+            rule = self._of.rough if rough else self._of.coarse
+            self._of.add_group(total, group_information(group, x[own], rule), own)
         return total
 
     def person_scores(self) -> Iterator[tuple[NDArray[np.intp], Floats]]:

@@ -28,17 +28,16 @@ STEP = 2e-3  # for differences of a gradient that has single precision
 def group_information(group: GroupLikelihood, x: Floats, rule: QuadratureRule) -> Floats:
     """At the group's own free vector, with the prior of its normal distribution."""
     items, modes = group.items.size, np.zeros_like(group.modes)
-    for _ in range(2):
-        group.evaluate(x, rule, modes, curved=False)
+    of_items = _of_items(group, x, rule, modes)  # which also finds the modes
 
     def gradient(at: Floats) -> Floats:
         # Always starting from the same modes keeps the gradient smooth.
-        total = group.evaluate(at, rule, modes.copy(), curved=False).gradient
+        total = group.evaluate(at, rule, modes.copy()).gradient
         total[items:] += group.normal.log_prior(at[items:]).gradient
         return total
 
     rows = by_differences(gradient, x, np.arange(items, len(x)), STEP)
-    return np.block([[_of_items(group, x, rule, modes), rows[:, :items].T], [rows]])
+    return np.block([[of_items, rows[:, :items].T], [rows]])
 
 
 def _of_items(group: GroupLikelihood, x: Floats, rule: QuadratureRule, modes: Floats) -> Floats:
@@ -52,7 +51,9 @@ def _of_items(group: GroupLikelihood, x: Floats, rule: QuadratureRule, modes: Fl
         weights = posterior * patterns.counts[rows, None].astype("f")
         scores = np.zeros((items.size, *weights.shape), "f")  # (parameters, persons, points)
         within = np.zeros((items.size, items.size), "f")
-        inner = inner.reshape(*inner.shape[:-1], len(rule.levels), -1) if inner.size else inner
+        z = z.reshape(len(z), *rule.points.shape)
+        shape = len(model.centre), layout.passages, 2, len(rule.levels), z.shape[2]
+        inner = inner.reshape(len(z), *shape)
         alone = np.zeros_like(weights[:, None]), np.ones_like(weights[:, None])
         for t, y in enumerate(patterns.y[rows].swapaxes(0, 1)):
             theta = (model.spread[t] @ z + model.centre[t, :, None]).swapaxes(0, 1)[:, :, None]

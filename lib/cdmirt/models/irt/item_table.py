@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
 
 from cdmirt.data.blueprint import Blueprint
-from cdmirt.kernels.logistic_items import Terms
+from cdmirt.kernels.logistic_items import MAX_LOGIT, Terms
 from cdmirt.models.model import Floats
 
 A, C, D, G = slice(-3), -3, -2, -1  # the table's columns
@@ -58,7 +57,10 @@ def unguessed(logits: NDArray[Any], step: NDArray[np.intp]) -> NDArray[Any]:
     for k in range(step.max(), 1, -1):  # to pass a step is to stop there or go further
         later = np.flatnonzero(step == k)
         logits[later - 1] += np.logaddexp(0, logits[later])
-    return expit(logits, out=logits)
+    with np.errstate(over="ignore"):  # SciPy's expit does not vectorise
+        odds_against = np.exp(np.negative(logits, out=logits), out=logits)
+    odds_against += 1
+    return np.reciprocal(odds_against, out=logits)
 
 
 def passage_sds(blueprint: Blueprint, table: Floats) -> Floats:
@@ -114,14 +116,15 @@ class Layout:
     def terms(self, table: Floats, affine: Floats) -> Terms:
         """The kernel's form of a table, and of skills that are `affine` times (1, z)."""
         slopes = table[self._step, self._column]
-        values = slopes, table[:, D], table[:, G], affine[..., 0], affine[..., 1:]
-        a, d, g, centre, spread = (value.astype("f", "C") for value in values)
-        return Terms(*self._slopes, a, d, g, np.log1p(-table[:, G]), *self._blocks, centre, spread)
+        odds = np.exp(table[:, D].clip(-MAX_LOGIT, MAX_LOGIT))
+        values = slopes, table[:, D], table[:, G], odds, affine[..., 0], affine[..., 1:]
+        *of_items, centre, spread = (value.astype("f", "C") for value in values)
+        return Terms._make([*self._slopes, *of_items, *self._blocks, centre, spread])
 
-    def modes(self, persons: int, loadings: Floats) -> Floats:
+    def modes(self, persons: int, loadings: Floats) -> NDArray[Any]:
         """Starting values for the kernel's search: z, then each time's passage effects."""
         times, _, dimensions = loadings.shape
-        return np.zeros((persons, dimensions + times * self.passages))
+        return np.zeros((persons, dimensions + times * self.passages), "f")
 
 
 def _offsets(owners: NDArray[np.intp], count: int) -> NDArray[np.intp]:

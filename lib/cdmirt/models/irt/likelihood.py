@@ -17,7 +17,7 @@ from cdmirt.kernels import logistic
 from cdmirt.models.anchors import AnchoredDesign
 from cdmirt.models.estimation import quadrature, rules
 from cdmirt.models.estimation.ascent import Point
-from cdmirt.models.estimation.pooling import pool
+from cdmirt.models.estimation.pooling import by_booklet, pool
 from cdmirt.models.estimation.rules import QuadratureRule
 from cdmirt.models.irt.item_model import ItemModel, Items
 from cdmirt.models.irt.item_table import A, C, D, G
@@ -25,6 +25,9 @@ from cdmirt.models.irt.normal import Normal
 from cdmirt.models.irt.parameters import LogisticParameters, Singles
 from cdmirt.models.irt.time_maps import TimeMap
 from cdmirt.models.model import Floats
+
+# Beyond so many parameters, factoring a matrix costs more than the priors' correlations gain.
+LARGE = 400
 
 
 class GroupLikelihood:
@@ -34,7 +37,7 @@ class GroupLikelihood:
         self, items: Items, normal: Normal, y: NDArray[np.int8], weights: Floats | None = None
     ) -> None:
         self.items, self.normal, self._y = items, normal, y
-        self.patterns = pool(y, items.scoring, weights)
+        self.patterns = by_booklet(pool(y, items.scoring, weights))
         self.modes = items.layout.modes(len(self.patterns.y), normal.loadings)  # where last found
         # Those pooled by sum score differ from their representative by a term linear in d.
         self._surplus = np.zeros(len(items.step))
@@ -50,7 +53,7 @@ class GroupLikelihood:
         jacobian = self.normal.jacobian(latent).astype("f")
 
         def chained(rows: slice, loglik: Floats, by_item: Singles, by_affine: Singles) -> Any:
-            by_latent = by_affine.reshape(len(loglik), len(jacobian)) @ jacobian
+            by_latent = by_affine @ jacobian
             return reduce(rows, loglik, np.concatenate([by_item, by_latent], 1))
 
         model = items.layout.terms(items.unpack(x[: items.size]), self.normal.affine(latent))
@@ -59,18 +62,23 @@ class GroupLikelihood:
             kernel, self.patterns, rule, modes, chained, quadrature.FOR_SCORES
         )
 
-    def evaluate(self, x: Floats, rule: QuadratureRule, modes: Floats, curved: bool) -> Point:
-        """If `curved`, the curvature is the outer product of the persons' scores."""
+    def evaluate(
+        self, x: Floats, rule: QuadratureRule, modes: Floats, curved: bool = False
+    ) -> Point:
+        """The curvature is the outer product of the scores, or if not `curved` its diagonal."""
 
         def reduce(rows: slice, loglik: Floats, scores: Singles) -> Any:
             counts = self.patterns.counts[rows]
             gradient = counts.astype("f") @ scores
             scores *= np.sqrt(counts, dtype="f")[:, None]
-            return counts @ loglik, gradient, scores.T @ scores if curved else 0
+            products = scores.T @ scores if curved else np.einsum("ip,ip->p", scores, scores)
+            return counts @ loglik, gradient, products
 
-        gradient, curvature = np.zeros(len(x)), np.zeros((len(x), len(x)))
-        loglik = float(self._surplus @ self.items.unpack(x[: self.items.size])[:, D])
-        self._add_by_step(gradient, self._surplus)
+        gradient, curvature = np.zeros(len(x)), np.zeros((len(x),) * (1 + curved))
+        loglik = 0.0
+        if self.items.scoring is not None:
+            loglik += float(self._surplus @ self.items.unpack(x[: self.items.size])[:, D])
+            self._add_by_step(gradient, self._surplus)
         for part in self._scores(x, rule, modes, reduce):
             loglik += float(part[0])
             gradient += part[1]
@@ -110,6 +118,7 @@ class LogisticLikelihood:
         self.parts = list(map(slice, [0, *ends[:-1]], ends))
         self.size: int = ends[-1]
         self.dimensions = len(self.normals[0].unit)
+        self.rough = rules.for_exploring(self.dimensions)
         self.coarse = rules.for_search(self.dimensions)
         self.fine = rules.for_results(self.dimensions, skewed=bool(self.items.is_guess.any()))
 
@@ -186,22 +195,41 @@ class LogisticLikelihood:
         by_block = self.time_map.start(self.dimensions // len(self.data.skills))
         return np.concatenate([of_items, *(normal.start(by_block, rng) for normal in self.normals)])
 
+    @cached_property
+    def _trust(self) -> float:
+        """In the outer product off its diagonal. With few patterns for its size, there is none."""
+        patterns = sum(len(group.modes) for group, _ in self.groups)
+        return 1 - min(1, 2 * self.size / patterns) ** 2
+
     def evaluate(self, x: Floats, rule: QuadratureRule) -> Point:
-        loglik, gradient, curvature = 0.0, np.zeros(self.size), np.zeros((self.size, self.size))
+        priors = [own.log_prior(x[at]) for own, at in zip(self.components, self.parts, strict=True)]
+        if any(prior.value == -np.inf for prior in priors):
+            return Point(x, -np.inf, np.zeros(self.size), np.ones(self.size))
+        point = self._log_likelihood(x, rule)
+        for prior, part in zip(priors, self.parts, strict=True):
+            point.gradient[part] += prior.gradient
+            if point.curvature.ndim == 1:
+                point.curvature[part] += np.diag(prior.curvature)
+            else:
+                point.curvature[part, part] += prior.curvature
+        return point._replace(value=point.loglik + sum(prior.value for prior in priors))
+
+    def _log_likelihood(self, x: Floats, rule: QuadratureRule) -> Point:
+        curved = self._trust > 0
+        loglik, gradient = 0.0, np.zeros(self.size)
+        curvature = np.zeros((self.size,) * (1 + curved))
         for group, own in self.groups:
-            point = group.evaluate(x[own], rule, group.modes, curved=True)
+            point = group.evaluate(x[own], rule, group.modes, curved)
             loglik += point.loglik
             gradient[own] += point.gradient
-            self.add_group(curvature, point.curvature, own)
-        # With few patterns for its size, only the outer product's diagonal can be trusted.
-        patterns = sum(len(group.modes) for group, _ in self.groups)
-        diagonal = np.diag(curvature).copy()
-        curvature *= 1 - min(1, 2 * self.size / patterns) ** 2
-        np.fill_diagonal(curvature, diagonal)
-        value = loglik
-        for component, part in zip(self.components, self.parts, strict=True):
-            prior = component.log_prior(x[part])
-            value += prior.value
-            gradient[part] += prior.gradient
-            curvature[part, part] += prior.curvature
-        return Point(x, value, gradient, curvature, loglik)
+            if curved:
+                self.add_group(curvature, point.curvature, own)
+            else:
+                curvature[own] += point.curvature
+        if curved:
+            diagonal = np.diag(curvature).copy()
+            curvature *= self._trust
+            np.fill_diagonal(curvature, diagonal)
+        elif self.size < LARGE or self.items.nested_skills:
+            curvature = np.diag(curvature)
+        return Point(x, loglik, gradient, curvature, loglik)

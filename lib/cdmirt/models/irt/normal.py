@@ -112,8 +112,13 @@ class Normal:
         if self.prior and self.prior.determinant_weight:
             weight = 2 * self.prior.determinant_weight  # log det(cov) is twice the factor's
             pivots = np.diagonal(self._matrix(x), 1)
+            if pivots.min() <= 0:
+                return Point(x, -np.inf, gradient, curvature)
             by_pivot = np.diagonal(self._derivatives(x), 1, 1, 2) / pivots
-            value += weight * np.log(pivots).sum() if pivots.min() > 0 else -np.inf
+            value += weight * np.log(pivots).sum()
             gradient += weight * by_pivot.sum(axis=1)
-            curvature += weight * by_pivot @ by_pivot.T
+            # On a sphere the boundary is round, and a straight step along it would leave it.
+            roundness = np.zeros(self.estimated.shape)
+            roundness[self.on_sphere, 1:] = ((1 + pivots) ** 2 / pivots)[self.on_sphere, None]
+            curvature += weight * (by_pivot @ by_pivot.T + np.diag(roundness[self.estimated]))
         return Point(x, float(value), gradient, curvature)

@@ -18,7 +18,8 @@ from cdmirt.kernels import logistic
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.estimation import quadrature, rules
 from cdmirt.models.estimation.draws import Sampled
-from cdmirt.models.estimation.pooling import pool
+from cdmirt.models.estimation.pooling import Pooled, by_booklet, pool
+from cdmirt.models.estimation.rules import QuadratureRule
 from cdmirt.models.irt.item_table import Layout, blocks, item_table
 from cdmirt.models.irt.normal import cholesky
 from cdmirt.models.irt.time_maps import TimeMap
@@ -86,6 +87,10 @@ class LogisticParameters(
         a, mean = self.a * by_skill + 0.0, self.mean * sign + 0.0  # adding 0 clears a -0
         return replace(self, a=a, c=c, mean=mean, cov=self.cov * np.outer(sign, sign))
 
+    def loglik(self, data: Responses) -> Floats:
+        """Each person's, at the estimates."""
+        return replace(self, sample={}).cumulants(data, self.mean[:0])[0]
+
     @serial_blas()
     def cumulants(self, data: Responses, contrasts: Floats) -> tuple[Floats, Floats]:
         """Each person's log-likelihood, and the posterior cumulants of `contrasts @ u`.
@@ -94,27 +99,46 @@ class LogisticParameters(
         They are those of the mixture over any draws; the log-likelihood is at the estimates.
         """
         data = data.aligned_to(self.blueprint)
-        loglik, cumulants = self._as_known(data, contrasts)
-        if self.sample:
-            drawn = (draw._as_known(data, contrasts)[1] for draw in self.draws)
-            cumulants = _of_mixture(drawn, cumulants[0])
-        return loglik, cumulants
-
-    def _as_known(self, data: Responses, contrasts: Floats) -> tuple[Floats, Floats]:
         flat = contrasts.reshape(-1, contrasts.shape[-1])
-        loglik, cumulants = np.empty(len(data.y)), np.empty((len(data.y), 3, len(flat)))
+        loglik, cumulants = np.empty(len(data.y)), np.empty((3, len(data.y), len(flat)))
         for group, rows in enumerate(data.members):
-            loglik[rows], cumulants[rows] = self._in_group(group, data.y[rows], flat)
-        return loglik, cumulants.swapaxes(0, 1).reshape(3, len(loglik), *contrasts.shape[:-1])
+            loglik[rows], cumulants[:, rows] = self._in_group(group, data.y[rows], flat)
+        return loglik, cumulants.reshape(3, len(loglik), *contrasts.shape[:-1])
 
     def _in_group(
         self, group: int, y: NDArray[np.int8], contrasts: Floats
+    ) -> tuple[Floats, Floats]:
+        layout, patterns = Layout(self.blueprint), by_booklet(pool(y))
+        modes, dimensions = layout.modes(len(patterns.y), self.loadings), self.mean.shape[1]
+        shared = group, layout, modes, contrasts
+        rule = rules.for_results(dimensions, skewed=bool(self.g.any()))
+        loglik, cumulants = self._as_known(patterns, rule, *shared)
+        if self.sample:
+            # Each draw turns the rule another way, so that few points add up to many.
+            rule = rules.for_draws(dimensions)
+            drawn = (
+                draw._as_known(patterns._replace(keys=patterns.keys + turn), rule, *shared)[1]
+                for turn, draw in enumerate(self.draws)
+            )
+            cumulants = _of_mixture(drawn, cumulants[0])
+        return loglik[patterns.of_person], cumulants[:, patterns.of_person]
+
+    def _as_known(
+        self,
+        patterns: Pooled,
+        rule: QuadratureRule,
+        group: int,
+        layout: Layout,
+        modes: NDArray[Any],
+        contrasts: Floats,
     ) -> tuple[Floats, Floats]:
         mean, factor = self.mean[group], cholesky(self.cov[group])
         whitened = (contrasts @ factor).astype("f")
 
         def summarise(_rows: slice, loglik: Floats, weights: Singles, z: Singles, _: Any) -> Any:
-            values = whitened @ z  # (persons, contrasts, points)
+            values = whitened @ z.reshape(
+                len(z), *rule.points.shape
+            )  # (persons, contrasts, points)
             first = np.vecdot(values, weights[:, None])
             values -= first[..., None]
             weighted = weights[:, None] * values
@@ -122,15 +146,12 @@ class LogisticParameters(
             return loglik, np.stack([first + contrasts @ mean, second, third], axis=1)
 
         affine = self.loadings @ np.column_stack([mean, factor])
-        layout = Layout(self.blueprint)
         kernel = partial(logistic.posteriors, layout.terms(self.table, affine), 0)
-        patterns, rule = pool(y), rules.for_results(len(mean), skewed=bool(self.g.any()))
-        modes = layout.modes(len(patterns.y), affine[..., 1:])
         parts = quadrature.integrate(
             kernel, patterns, rule, modes, summarise, quadrature.FOR_POSTERIORS
         )
         loglik, cumulants = map(np.concatenate, zip(*parts, strict=True))
-        return loglik[patterns.of_person], cumulants[patterns.of_person]
+        return loglik, cumulants.swapaxes(0, 1)
 
 
 def _of_mixture(parts: Iterable[Floats], centre: Floats) -> Floats:

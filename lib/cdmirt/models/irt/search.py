@@ -15,6 +15,7 @@ DIVERGED = 15.0  # a slope this steep is on its way to infinity
 MARKERS = 4  # single-skill items for each skill, which make a second maximum rare
 STARTS = 8  # by default, for each maximum found, up to three
 SAMPLE = 5000  # persons on whom the random starts are tried
+LIMIT = 400  # steps of one search
 SAME = 0.3  # two searches have met when no parameter differs by more
 MARGIN = 0.1  # a smaller lead may be integration error
 
@@ -45,17 +46,19 @@ def _may_be_local(likelihood: LogisticLikelihood, x: Floats) -> bool:
     return not anchored and bool((likelihood.solution(x).a[~single] < 0).any())
 
 
-def _approach(likelihood: LogisticLikelihood, ascent: Ascent, x: Floats, gain: float) -> Floats:
-    return ascent.run(partial(likelihood.evaluate, rule=likelihood.coarse), x, gain, limit=400)[0].x
+def _diverged(likelihood: LogisticLikelihood, x: Floats) -> bool:
+    return bool(np.abs(likelihood.unpack(x).table[:, :D]).max() > DIVERGED)
 
 
 def ascend(likelihood: LogisticLikelihood, x: Floats) -> Maximum:
-    """Search under a coarse rule; then finish, and take the log-likelihood, under a fine one."""
+    """Search under ever finer rules. The finest gives the log-likelihood."""
     ascent = Ascent()
-    x = _approach(likelihood, ascent, x, 1e-3)
-    diverged = np.abs(likelihood.unpack(x).table[:, :D]).max() > DIVERGED
+    if likelihood.dimensions > 1:  # in one, the rough rule is no smaller
+        x = ascent.run(partial(likelihood.evaluate, rule=likelihood.rough), x, 0.05, 60)[0].x
+    x = ascent.run(partial(likelihood.evaluate, rule=likelihood.coarse), x, 1e-3, LIMIT)[0].x
+    limit = 0 if _diverged(likelihood, x) else 40
     fine = partial(likelihood.evaluate, rule=likelihood.fine)
-    return Maximum(*ascent.run(fine, x, 0.05, limit=0 if diverged else 40), ascent.iterations)
+    return Maximum(*ascent.run(fine, x, 0.05, limit), ascent.iterations)
 
 
 def _other_maxima(
@@ -69,11 +72,16 @@ def _other_maxima(
     if len(data.y) > SAMPLE:
         sample = data.take(rng.choice(len(data.y), SAMPLE, replace=False))
         likelihood = LogisticLikelihood(likelihood.item_model, likelihood.time_map, sample)
-        first = _approach(likelihood, Ascent(), first, 0.01)
-    known, tried = [first], 1
-    while tried < (starts or STARTS * min(len(known), 3)):
+    rough = partial(likelihood.evaluate, rule=likelihood.rough)
+    known, maxima, tried = [Ascent().run(rough, first, 0.01, LIMIT)[0].x], 1, 1
+
+    def is_known(x: Floats) -> bool:
+        return bool(np.abs(np.array(known) - x).max(axis=1).min() <= SAME)
+
+    while tried < (starts or STARTS * min(maxima, 3)):
         ascent, tried = Ascent(), tried + 1
-        x = _approach(likelihood, ascent, likelihood.start(rng), 0.01)
-        if np.abs(np.array(known) - x).max(axis=1).min() > SAME:
+        x = ascent.run(rough, likelihood.start(rng), 0.01, LIMIT, is_known)[0].x
+        if not is_known(x):
             known.append(x)
+            maxima += not _diverged(likelihood, x)
             yield x, ascent.iterations
