@@ -18,9 +18,10 @@ DATA = TRUTHS["binary"].simulate(400).data
 @pytest.mark.parametrize("family", TRUTHS)
 def test_every_criterion_finds_the_true_family(family):
     table = cm.compare(TRUTHS[family].simulate(1000).data, folds=2)
-    assert len(table) == 10
+    assert len(table) == 11
     assert table.loc["2PL", ["skills", "n_params"]].tolist() == [1, 2 * len(Q)]
     assert table.notna().all(axis=None)
+    table = table.query("family != 'ordered'")  # which can imitate either truth
     for best in (table["aic"].idxmin(), table["bic"].idxmin(), table["cv_llf"].idxmax()):
         assert table.loc[best, "family"] == family
     assert table.loc[table["aic"].idxmin(), "vuong_z"] > 2
