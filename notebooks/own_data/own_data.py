@@ -48,14 +48,14 @@ import cdmirt as cm
 from cdmirt import evaluate, plots
 from cdmirt.compendium import Exhibits, as_text, say
 from cdmirt.compendium.reporting import problems, tables, wording
-from cdmirt.compendium.reporting.choice import at_most, finalists, held_out, recommend
+from cdmirt.compendium.reporting.choice import at_most, contestants, finalists, held_out, recommend
 from cdmirt.compendium.reporting.display import bullets, step
 from cdmirt.compendium.reporting.folder import TABLES
 from cdmirt.compendium.reporting.scores import Scores, anonymous, without
 from cdmirt.compendium.reporting.students import meaning_of_mastery, write_students
 from cdmirt.data.errors import listing
 from cdmirt.models.forms import grouped_by_form
-from cdmirt.progress import progress
+from cdmirt.progress import progress, tracked
 
 exhibits, folder = Exhibits(output_dir), Path(output_dir, "tables")
 warnings.simplefilter("ignore", cm.ConvergenceWarning)  # each fit's notes say so, below
@@ -115,24 +115,25 @@ with progress("Fitting and comparing the models"):
     verdict = cm.verdict(sample, seed=seed)
 fits = finalists(verdict, sample)
 
-predicted = check = None
-with step("Predicting held-out students"):
+predicted, check, left_out = None, None, []
+with step("Predicting held-out students", left_out.append):
     predicted = held_out(verdict, fits, folds, seed)
-with step("Simulating the cost of the wrong model"):
-    if not {"binary", "continuous"} <= fits.keys():
-        raise cm.InputError("That takes a binary and a continuous model.")
+with step("Simulating the cost of the wrong model", left_out.append):
+    rivals = contestants(verdict, fits, predicted)
     samples = replications or (20 if times == 1 else 10)
     machines = {"jobs": jobs, "cluster": cluster, "cache": cache_dir}
-    check = cm.robustness(sample, **fits, replications=samples, seed=seed, **machines)
+    check = cm.robustness(sample, **rivals, replications=samples, seed=seed, **machines)
 
 with progress("Scoring the students"):
     choice = recommend(data, verdict, fits, predicted, check and check.safer)
     fit = choice.fits.get(choice.family)
-    scores = Scores(fit, fit.data if fit else data, standard)
+    by_family = {family: Scores(own, own.data, standard) for family, own in choice.fits.items()}
+    scores = by_family.get(choice.family, Scores(None, data))
+    each = [own.table() for own in tracked(by_family.values(), "Scoring under each model")]
+with progress("Writing the students' files"):
     write_students(scores, name, folder)
     if fit:
         cm.save(anonymous(fit), folder / "calibration.cdmirt")
-        each = [Scores(own, own.data, standard).table() for own in choice.fits.values()]
         caption = "Each student's scores under every family's model."
         exhibits.table(pd.concat(each, ignore_index=True), "all_scores", caption, show=False)
 
@@ -144,6 +145,8 @@ with progress("Scoring the students"):
 
 # %%
 say(as_text(meaning_of_mastery(scores)))
+if choice.family not in (None, "binary"):
+    say("That share is a convention, and `--standard` changes it.")
 caption = "The number of students with each result."
 exhibits.table(tables.labelled(tables.mastery(scores)), "mastery", caption)
 with step("Estimating each skill's level"):
@@ -162,9 +165,9 @@ if scores.growth:
     say(f"""
         ### Growth
 
-        Growth runs from time {as_text(data.times[0])} to time {as_text(data.times[-1])}. It is
-        measured only for a student who was tested at both. A student *probably grew* if the chance
-        of that is 90% or more.
+        Growth runs from the first time ({as_text(data.times[0])}) to the last
+        ({as_text(data.times[-1])}), and needs a student's answers at both. A student *probably
+        grew* if the chance of that is 90% or more.
     """)
     exhibits.table(tables.who_grew(scores), "who_grew", "The number of students.")
     caption = f"Each student's growth, under {fit.model.description}."
@@ -236,7 +239,7 @@ with step("Checking the Q-matrix"):
 flagged = problems.problem_items(findings)
 exhibits.table(flagged, "problem_items", "The problem items.", show=False)
 with step("Drawing the problem items"):
-    problems.show_problems(flagged, whole)
+    problems.show_problems(flagged, whole, choice.fits.get("binary"))
 if flagged.empty:
     say("**No item stands out.** In a small sample, only a gross fault would.")
 
@@ -245,7 +248,7 @@ if flagged.empty:
 #
 # Items that share a text, or that give away each other's answers, count the same evidence twice. If
 # they share a text, name it in a column of the Q-matrix called `passage`. Otherwise keep one of
-# them.
+# them. One item at two times goes together if students remember their answer.
 
 # %%
 bullets(f"These go together: {listing(cluster, 20)}." for cluster in verdict.dependent_items)
@@ -325,6 +328,8 @@ with step("Estimating reliability"):
 # %%
 say(f"**{verdict.headline}**")
 bullets(verdict.reasons)
+for reason in left_out:
+    say(reason)
 if sample is not data:
     say(f"The models were compared on {len(sample.y):,} students, drawn at random.")
 if predicted is not None:

@@ -163,7 +163,9 @@ def item_fit(fit: Fit[Any], items: Iterable[str], by: str | None = None) -> Figu
             rest, observed, expected, error = _in_bands(own)
             (line,) = axes.plot(rest, expected, "_-", color=colour if by else GREY, linewidth=1.2)
             bars = axes.errorbar(rest, observed, 2 * error, fmt="o", color=colour, ms=4, lw=1)
-            handles |= {str(labels[place]): bars[0]} | ({} if by else {"expected": line})
+            handles |= {"time " * (by == "time") + str(labels[place]): bars[0]} | (
+                {} if by else {"expected": line}
+            )
         axes.legend(
             handles.values(), map(_short, handles), fontsize="small", ncols=1 + len(handles) // 4
         )

@@ -245,10 +245,7 @@ class _Refitted:
         return self.start.model.longitudinal
 
     def fit(self, data: Responses, seed: Seed) -> Fit[Any]:
-        fit = self.start.refit(data).warn_if_unconverged()
-        # Only posterior means are scored. Draws of a continuous model's parameters widen the SDs
-        # but hardly move those, and cost ten times the fit.
-        return replace(fit, model=fit.model.plug_in()) if self.family == "continuous" else fit
+        return self.start.refit(data).warn_if_unconverged()
 
 
 def _calibrated(candidate: Candidate, data: Responses, seed: int) -> Fit[Any]:

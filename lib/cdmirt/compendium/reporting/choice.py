@@ -70,6 +70,14 @@ def held_out(verdict: Verdict, fits: Fits, folds: int, seed: int) -> pd.DataFram
     return compare(data, named, folds=folds, seed=seed)[["family", "cv_llf", "cv_se", "note"]]
 
 
+def contestants(verdict: Verdict, fits: Fits, predicted: pd.DataFrame | None) -> Fits:
+    """For `robustness`. Ordered levels, the dearest to refit, join only if they are recommended."""
+    if not {"binary", "continuous"} <= fits.keys():
+        raise InputError("That takes a binary and a continuous model.")
+    ordered = _preferred(verdict, fits, _best_predictor(predicted), None)[0] == "ordered"
+    return {family: fit for family, fit in fits.items() if ordered or family != "ordered"}
+
+
 def recommend(
     data: Responses, verdict: Verdict, fits: Fits, predicted: pd.DataFrame | None, safer: str | None
 ) -> Choice:

@@ -1,6 +1,6 @@
 """The own-data notebook's plumbing: its steps, and its lists of plain sentences."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,13 +11,13 @@ from cdmirt.progress import progress
 
 
 @contextmanager
-def step(doing: str) -> Iterator[None]:
-    """A part that the report can do without: if these data rule it out, the page says why."""
+def step(doing: str, show: Callable[[str], object] = say) -> Iterator[None]:
+    """A part that the report can do without: if these data rule it out, `show` gets the reason."""
     try:
         with progress(doing):
             yield
     except (InputError, np.linalg.LinAlgError) as reason:
-        say(f"*Left out: {as_text(doing[0].lower() + doing[1:])}.* {as_text(reason)}")
+        show(f"*Left out: {as_text(doing[0].lower() + doing[1:])}.* {as_text(reason)}")
 
 
 def bullets(notes: Iterable[str]) -> None:

@@ -73,4 +73,5 @@ def _output(output: Any) -> str:
 def image(data: dict[str, str], metadata: dict[str, Any]) -> str:
     """A figure's output, as an element that holds the picture itself."""
     about, source = metadata["image/png"], f"data:image/png;base64,{data['image/png'].strip()}"
-    return f'<img src="{source}" width="{about["width"]}" alt="{escape(about["alt"])}">'
+    size = f'width="{about["width"]}" style="--legible: {about["width"] * 0.7:.0f}px"'
+    return f'<img src="{source}" {size} alt="{escape(about["alt"])}">'

@@ -19,6 +19,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.result import Fit
 from cdmirt.plots.fits import item_fit
+from cdmirt.progress import tracked
 
 LEVEL = 0.05
 WEAK = 0.15  # an item-rest correlation
@@ -123,7 +124,7 @@ def from_item_fit(table: pd.DataFrame, blueprint: Blueprint) -> Iterator[Finding
 
 def from_invariance(table: pd.DataFrame, kind: str) -> Iterator[Finding]:
     """From `dif`, whose kind is "group", or `drift`, whose kind is "time"."""
-    where = "in the group" if kind == "group" else "at the time"
+    where = "in the group" if kind == "group" else "at time"
     for item, row in table[
         (table["p_adjusted"] < LEVEL) & (table["size"] != "negligible")
     ].iterrows():
@@ -157,12 +158,20 @@ def problem_items(findings: list[Finding]) -> pd.DataFrame:
     return table.assign(**{"next step": table["kind"].map(NEXT_STEPS)})
 
 
-def show_problems(problems: pd.DataFrame, fit: Fit[Any] | None) -> None:
-    """A card for each item. The first few have plots, if there is a fit."""
-    for place, (item, (kind, reasons, next_step)) in enumerate(problems.iterrows()):
-        plot = ""
-        if fit and place < MOST_PLOTS and kind != "constant":
-            figure = item_fit(fit, [str(item)], by=kind if kind in ("group", "time") else None)
+def show_problems(problems: pd.DataFrame, fit: Fit[Any] | None, monotone: Fit[Any] | None) -> None:
+    """A card for each item. The first few have plots, if there is a fit.
+
+    A wrong key is drawn against the `monotone` model, since others can follow it downhill.
+    """
+    upright = (
+        monotone.refit(fit.data) if fit and monotone and "key" in set(problems["kind"]) else fit
+    )
+    for place, (item, (kind, reasons, next_step)) in enumerate(
+        tracked(list(problems.iterrows()), "Drawing the problem items")
+    ):
+        plot, against = "", upright if kind == "key" else fit
+        if against and place < MOST_PLOTS and kind != "constant":
+            figure = item_fit(against, [str(item)], by=kind if kind in ("group", "time") else None)
             plot = image(*picture(figure, f"Observed and expected answers to {item}. {reasons}"))
         card = (
             f'<div class="problem tex2jax_ignore mathjax_ignore"><div><h4>{escape(str(item))}</h4>'

@@ -67,7 +67,7 @@ class Scores:
 
     @cached_property
     def status(self) -> NDArray[np.int64]:
-        """Positions in `STATUSES`. They follow the rounded chance, which is what a reader sees."""
+        """Positions in `STATUSES`."""
         chance = self.measures["chance of mastery"]
         cases = [self.responses == 0, chance <= round(1 - SURE, 2), chance >= SURE]
         return np.select(cases, [0, 1, 3], 2)
@@ -173,6 +173,11 @@ class Scores:
         return pd.DataFrame(keys | columns | {"model": self.source})
 
 
+def time_label(time: object) -> str:
+    """A bare number would not read as a time."""
+    return f"time {time}" if str(time).replace(".", "", 1).isdecimal() else str(time)
+
+
 def without(data: Responses, items: Iterable[str]) -> Responses:
     """The data, as if nobody had been given these items."""
     return replace(data, y=np.where(np.isin(data.items, list(items)), np.int8(MISSING), data.y))
@@ -197,5 +202,5 @@ def _rounded(values: Floats) -> Floats:
 
 
 def _chances(chance: Floats) -> Floats:
-    """No test makes anything certain, so rounding must not either."""
-    return chance.round(2).clip(0.01, 0.99)
+    """Rounded towards one half, so that none crosses a threshold or becomes a certainty."""
+    return ((50 + np.trunc(100 * chance - 50)) / 100).clip(0.01, 0.99)

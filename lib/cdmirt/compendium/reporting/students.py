@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cdmirt.compendium.reporting.page import asset
-from cdmirt.compendium.reporting.scores import GREW, STATUSES, SURE, Scores
+from cdmirt.compendium.reporting.scores import GREW, STATUSES, SURE, Scores, time_label
 from cdmirt.data.errors import listing
 from cdmirt.data.export import write_csv
 
@@ -41,8 +41,8 @@ def meaning_of_mastery(scores: Scores) -> str:
     places = (f"{k} {cut:z.2f}" if cut < np.inf else f"{k} out of reach" for k, cut in cuts)
     return (
         "The model gives scores by degrees, so a master is taken to be a student who can be "
-        f"expected to earn {scores.standard:.0%} of the points on the skill's items (--standard "
-        f"sets that share). On the scale of the scores, the lines are: {listing(places, 64)}."
+        f"expected to earn {scores.standard:.0%} of the points on the skill's items. On the scale "
+        f"of the scores, the lines are: {listing(places, 64)}."
     )
 
 
@@ -52,7 +52,7 @@ def key(scores: Scores) -> pd.DataFrame:
     meanings = {
         "status": f"'mastered' if the chance of mastery is {SURE:g} or more, 'not yet' if it is "
         f"{1 - SURE:g} or less, and otherwise 'not enough evidence'. {blank}",
-        "chance of mastery": f"{meaning_of_mastery(scores)} The chance stops at 0.01 and 0.99. It "
+        "chance of mastery": f"{meaning_of_mastery(scores)} The chance is rounded towards 0.5. It "
         "is blank where the calibration did not measure the skill well enough to tell.",
         "score": "The estimate of the skill. Higher is better, and 0 is the average of the "
         "calibration's first group at its first time.",
@@ -87,7 +87,7 @@ def _page(scores: Scores, name: str) -> str:
         "persons": list(map(str, data.persons)),
         "groups": data.blueprint.groups,
         "group": None if data.group is None else data.group.tolist(),
-        "times": list(map(str, data.times)),
+        "times": list(map(time_label, data.times)),
         "skills": data.skills,
         "statuses": ["not tested", *STATUSES[1:]],
         "status": scores.status.ravel().tolist(),

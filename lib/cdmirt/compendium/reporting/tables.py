@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdmirt.compendium.reporting.scores import GREW, STATUSES, Scores
+from cdmirt.compendium.reporting.scores import GREW, STATUSES, Scores, time_label
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.accuracy import classification_accuracy
 from cdmirt.evaluate.subscores import added_value
 from cdmirt.models.design import design
 from cdmirt.models.result import Fit
+from cdmirt.progress import tracked
 from cdmirt.studies.robustness import Robustness
 
 _PLACE = ("skill", "group", "time")
@@ -22,7 +23,8 @@ def labelled(table: pd.DataFrame, keys: Iterable[str] = _PLACE) -> pd.DataFrame:
     """Those of the `keys` that the table has, joined as its row labels. The first key leads."""
     keys = [key for key in keys if key in table]
     table = table.iloc[np.argsort(pd.factorize(table[keys[0]])[0], kind="stable")]
-    labels = [", ".join(map(str, row)) for row in table[keys].itertuples(index=False)]
+    parts = [map(time_label if key == "time" else str, table[key]) for key in keys]
+    labels = list(map(", ".join, zip(*parts, strict=True)))
     return table.drop(columns=keys).set_axis(pd.Index(labels, name=", ".join(keys)))
 
 
@@ -71,9 +73,8 @@ def means(fit: Fit[Any]) -> pd.DataFrame:
 def _estimates(
     name: str, estimate: pd.Series, low: pd.Series, high: pd.Series, style: str = "z.2f"
 ) -> pd.DataFrame:
-    intervals = [
-        f"{a:{style}} to {b:{style}}" if a < b else "" for a, b in zip(low, high, strict=True)
-    ]
+    ends = [(f"{a:{style}}", f"{b:{style}}") for a, b in zip(low, high, strict=True)]
+    intervals = [f"{a} to {b}" if a != b else "" for a, b in ends]
     figures = ["not measured" if np.isnan(value) else f"{value:{style}}" for value in estimate]
     return pd.DataFrame({name: figures, "95% interval": intervals}, estimate.index)
 
@@ -118,7 +119,7 @@ def who_grew(scores: Scores) -> pd.DataFrame:
 def reliability(fits: Mapping[str, Fit[Any]]) -> pd.DataFrame:
     """Tidy: family, model, (time,) skill, reliability and, for binary skills, accuracy."""
     tables = []
-    for family, fit in fits.items():
+    for family, fit in tracked(fits.items(), "Estimating reliability"):
         table = fit.reliability().assign(family=family, model=fit.model.description)
         if family == "binary":
             table = table.merge(classification_accuracy(fit, "EAP"), "left")

@@ -58,7 +58,7 @@ function row(person) {
 
 function draw(first = view.first, size = ROWS) {
   const shown = view.found.slice(first, first + size);
-  const when = times.length > 1 ? `, at time ${times[view.time]}` : "";
+  const when = times.length > 1 ? `, at ${times[view.time]}` : "";
   $("students").tBodies[0].replaceChildren(...shown.map(row));
   $("count").textContent = shown.length
     ? `Students ${counted(first + 1)} to ${counted(first + shown.length)} of ` +
@@ -127,7 +127,7 @@ function sheet(person) {
   return element(
     "article",
     { class: "sheet" },
-    element("h2", {}, persons[person]),
+    element("h2", {}, `Student: ${persons[person]}`),
     ...(data.group ? [element("p", {}, `Group: ${groupOf(person)}`)] : []),
     element("div", {}, table),
     ...(data.growth ? growth(person) : []),
