@@ -125,7 +125,9 @@ say("\n".join(f"- {row['claim']} *Fails in:* {row['fails in']}." for _, row in s
 #
 # Both papers let each family report in its own way: 0 or 1 from a CDM, and a graded score from IRT.
 # *Beyond the paper* explains two other ways to score growth. Here all three are applied to the same
-# samples, from all four of the growth paper's designs.
+# samples, from all four of the growth paper's designs. In the table, *wrongly binary* is the FOHM's
+# loss when skills are continuous, and *wrongly continuous* is the separate calibration's loss when
+# they are binary.
 
 # %%
 lost = results.stacked(ILLUSTRATIONS, "three_scorings")

@@ -121,7 +121,9 @@ say(f"""
 #
 # $$\operatorname{logit} P(y_j = 1 \mid \alpha) = d_j + \sum_k q_{jk}\, a_{jk}\, \alpha_k.$$
 #
-# An FOHM with LLM items thus differs from the M2PL in its skills, and not in how they combine.
+# An FOHM with LLM items thus differs from the M2PL in its skills, and not in how they combine. In
+# the table, *wrongly binary* is the FOHM's loss when skills are continuous, and *wrongly
+# continuous* is the separate calibration's loss when they are binary.
 
 # %%
 compensatory = cm.FOHM(cm.LLM(structure="saturated"), method="em", forgetting=False)

@@ -129,11 +129,11 @@ caption = "Figure 2. Estimated against true growth in one sample. Values of 0 or
 exhibits.figure(one_sample(), "figure_2", caption)
 
 # %% [markdown]
-# In the top row the truth is binary. The FOHM puts nearly everyone in the right corner. The Rasch
-# estimates are spread out, but the learners' cloud is still well above the others', so little is
-# lost. In the bottom row the truth is continuous. The Rasch estimates follow it, while the FOHM
-# gives a 0 to many students who gained a lot. Each title has the correlation $r$ between estimate
-# and truth, which is the paper's measure of how well growth is recovered.
+# In the top row the truth is binary. The FOHM puts nearly everyone in one of the two correct
+# corners. The Rasch estimates are spread out, but the learners' cloud is still well above the
+# others', so little is lost. In the bottom row the truth is continuous. The Rasch estimates follow
+# it, while the FOHM gives a 0 to many students who gained a lot. Each title has the correlation $r$
+# between estimate and truth, which is the paper's measure of how well growth is recovered.
 #
 # ## Many samples
 
