@@ -176,7 +176,7 @@ def vuong(first: Fit[Any], second: Fit[Any]) -> Vuong:
     """
     for fit in (first, second):
         _check_maximised(fit)
-    _check_same(second, first.data)
+    check_same(second, first.data)
     extra = effective_parameters(first) - effective_parameters(second)
     z = (first.llf - second.llf - extra) / gap_se(first, second)
     return Vuong(float(z), float(2 * stdtr(survey_of(first.data).df, -abs(z))))
@@ -253,7 +253,7 @@ def _candidates(data: Responses, models: Any) -> dict[str, tuple[Candidate, Resp
         given = list(given) if isinstance(given, Iterable) else [given]
         if not given or not all(isinstance(entry, Model | Fit) for entry in given):
             raise InputError("`models` must hold models or fits, such as [cm.DINA(), cm.M2PL()].")
-        pairs = [(c, _check_same(c, data) if isinstance(c, Fit) else data) for c in given]
+        pairs = [(c, check_same(c, data) if isinstance(c, Fit) else data) for c in given]
     if isinstance(models, Mapping):
         return dict(zip(map(str, models), pairs, strict=True))
     names = []
@@ -282,7 +282,7 @@ def _check_maximised(fit: Fit[Any]) -> None:
         raise InputError(f"The likelihood of this {fit.model.name} is not a maximum over persons.")
 
 
-def _check_same(fit: Fit[Any], data: Responses) -> Responses:
+def check_same(fit: Fit[Any], data: Responses) -> Responses:
     if not np.array_equal(fit.data.y, data.y):
         raise InputError(f"The {fit.model.name} was fitted to other responses than the rest.")
     own, other = survey_of(fit.data), survey_of(data)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count
 from cdmirt.data.responses import MISSING, Responses
-from cdmirt.evaluate.comparison import _check_same, weighted_gap
+from cdmirt.evaluate.comparison import check_same, weighted_gap
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 from cdmirt.progress import tracked
@@ -51,8 +51,9 @@ def held_out(
     data = next(iter(fits.values())).data
     fold, logliks = _folds(data, part, folds, np.random.default_rng(seed)), {}
     for name in tracked(fits, "Predicting hidden responses"):
-        _check_same(fits[name], data)
-        logliks[name] = sum(_predicted(fits[name], fold == label) for label in range(folds))
+        check_same(fits[name], data)
+        by_fold = [_predicted(fits[name], fold == label) for label in range(folds)]
+        logliks[name] = np.sum(by_fold, axis=0)
     totals = {name: weighted_gap(own, 0 * own, data).estimate for name, own in logliks.items()}
     best = logliks[max(totals, key=totals.__getitem__)]
     rows = [(totals[name], *weighted_gap(best, own, data)) for name, own in logliks.items()]

@@ -63,7 +63,7 @@ def _crossed(ends: NDArray[Any], masters: Floats | None) -> Floats:
         return np.full(ends[:, 0].shape, np.nan)
     else:
         master = _top(ends, masters)
-    return 1.0 * (master[:, 1] > master[:, 0])
+    return (master[:, 1] > master[:, 0]).astype(float)
 
 
 def score_recovery(fit: Fit, skills: NDArray[Any], masters: Floats | None = None) -> pd.DataFrame:

@@ -42,15 +42,14 @@ def plausible_values(model: Model, data: Responses, count: int, seed: Seed) -> F
 def _of_states(
     model: ClassModel, values: Parameters, y: NDArray[Any], group: int, rng: np.random.Generator
 ) -> Floats:
-    """On the scale of the scores: a state's is the posterior mean of one who is surely in it."""
+    """On the scale of the scores."""
     parts, states = model.assembly, model.assembly.states
     drawn = replace(model, parameters=values)  # type: ignore[type-var]
     prior, skills = (parts.initial(values)[group], parts.matrices(values)[group]), []
     for rows in chunks(len(y), 2**21 // (y.shape[1] * len(states)) + 1):
         loglik = drawn._by_state(y[rows].swapaxes(0, 1))
         paths = posterior_draws.of_paths(loglik, *prior, rng)
-        certain = 1.0 * (paths[..., None] == np.arange(len(states)))
-        skills.append(states.moments(states.margins(certain), parts.initial(model.values)[0])[0])
+        skills.append(parts.scores(values)[paths])
     return np.concatenate(skills)
 
 

@@ -160,6 +160,14 @@ def test_noise_and_a_class_of_30_show_no_wrong_kind(seed):
     assert few.shape()["kind"].tolist() != ["binary"]
 
 
+def test_a_small_samples_draws_keep_the_scale_and_widen_the_errors():
+    fit = cm.GDM(levels=3).fit(cm.datasets.ecpe().take(np.arange(200)))
+    known = fit.model.plug_in().posterior(fit.data)
+    assert fit.posterior.mean.mean(axis=0) == pytest.approx(0, abs=0.08)
+    assert fit.posterior.sd.mean() > known.sd.mean()
+    assert fit.plausible_values(20).filter(like="pv").mean(axis=None) == pytest.approx(0, abs=0.08)
+
+
 def test_an_absent_student_has_no_level(mixed):
     fit = mixed[1]
     absent = replace(fit.data.take([0]), y=np.full_like(fit.data.y[:1], -1))

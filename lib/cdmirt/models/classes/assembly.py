@@ -202,4 +202,8 @@ class Assembly(Generic[ItemsT]):
     def means(self, values: Parameters) -> Floats:
         """(groups, times, skills) the shares of masters, or the mean scores."""
         shares = self.shares(values)
-        return self.states.moments(self.states.margins(shares), shares[0, 0])[0]
+        return shares @ self.states.scores(shares[0, 0])
+
+    def scores(self, values: Parameters) -> Floats:
+        """(states, skills) on the scale of the first group, at the first time."""
+        return self.states.scores(self.distribution.probabilities(values.initial[0]))

@@ -20,6 +20,8 @@ from cdmirt.models.components.testlets import shifted
 from cdmirt.models.estimation.e_step import layout
 from cdmirt.models.model import Floats, Integers, Model, Posterior
 
+Summarise = Callable[[Floats], Floats]
+
 _GROUPS, _STEPS = "blueprint.groups", "assembly.transitions"
 _SHAPES = {
     "success": ("assembly.items.length",),
@@ -49,18 +51,23 @@ class ClassModel(
     def assembly(self) -> Assembly:
         return self.assemble(self.blueprint)
 
-    @serial_blas()
-    def expected(
-        self, data: Responses, summarise: Callable[[Floats], Floats]
-    ) -> tuple[Floats, Floats]:
+    def expected(self, data: Responses, summarise: Summarise) -> tuple[Floats, Floats]:
         """Log-likelihoods, and a linear summary of the posterior (persons, times, states).
 
         The summary is averaged over any posterior draws of the parameters.
         """
+        return self.averaged(data, lambda _values: summarise)
+
+    @serial_blas()
+    def averaged(
+        self, data: Responses, summary_at: Callable[[Parameters], Summarise]
+    ) -> tuple[Floats, Floats]:
+        """`expected`, for a summary that depends on the draw, as a standardised scale does."""
         smooth, draws = self._smoother(data), self.values.draws
-        loglik, summary = smooth(self.values, summarise)
+        loglik, summary = smooth(self.values, summary_at(self.values))
         if self.values.sample:
-            summary = reduce(np.add, (smooth(draw, summarise)[1] for draw in draws)) / len(draws)
+            summaries = (smooth(draw, summary_at(draw))[1] for draw in draws)
+            summary = reduce(np.add, summaries) / len(draws)
         return loglik, summary
 
     def _smoother(self, data: Responses) -> Callable[..., tuple[Floats, Floats]]:
@@ -72,7 +79,7 @@ class ClassModel(
         )
 
         def smooth(
-            values: Parameters, summarise: Callable[[Floats], Floats], weights: Floats | None = None
+            values: Parameters, summarise: Summarise, weights: Floats | None = None
         ) -> tuple[Floats, Floats]:
             initial, steps = parts.initial(values), parts.steps(values)
             if weights is not None:
@@ -85,9 +92,15 @@ class ClassModel(
         return smooth
 
     def posterior(self, data: Responses) -> Posterior:
-        states, reference = self.assembly.states, self.assembly.initial(self.values)[0]
-        loglik, margins = self.expected(data, states.margins)
-        return Posterior(loglik, *states.moments(margins, reference))
+        def moments(values: Parameters) -> Summarise:
+            scores = self.assembly.scores(values)
+            return partial(np.tensordot, b=np.stack([scores, scores**2], axis=-1), axes=1)
+
+        loglik, both = self.averaged(data, moments)
+        mean, square = np.moveaxis(both, -1, 0)
+        if self.family == "binary":
+            mean = mean.clip(0, 1)
+        return Posterior(loglik, mean, np.sqrt((square - mean**2).clip(0)))
 
     @serial_blas()
     def of_moves(

@@ -29,6 +29,7 @@ def obstacle(parts: Assembly, data: Responses) -> str:
     """What Gibbs sampling cannot honour here, if anything."""
     found = {
         "sampling weights": data.weights is not None and np.ptp(data.weights),
+        "replicate weights": data.replicates is not None,
         "testlets": parts.testlets,
         "anchors": parts.items.anchored.any(),
     }

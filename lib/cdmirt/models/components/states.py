@@ -70,20 +70,9 @@ class StateSpace:
             raise InputError("The hierarchy rules out some of these mastery patterns.")
         return found
 
-    @cached_property
-    def indicators(self) -> Floats:
-        """(states, skills): 1 for mastery."""
+    def scores(self, reference: Floats) -> Floats:
+        """(states, skills) on any scale that the `reference` probabilities set: here 0 or 1."""
         return self.table.astype(float)
-
-    def margins(self, probabilities: Floats) -> Floats:
-        """(..., states) to the probabilities of the `indicators`."""
-        flat = probabilities.reshape(-1, len(self)) @ self.indicators.reshape(len(self), -1)
-        return flat.reshape(*probabilities.shape[:-1], *self.indicators.shape[1:])
-
-    def moments(self, margins: Floats, reference: Floats) -> tuple[Floats, Floats]:
-        """The mean and SD of each skill, on any scale that the `reference` distribution sets."""
-        mean = margins.clip(0, 1)
-        return mean, np.sqrt(mean * (1 - mean))
 
     def moves(self, forgetting: bool) -> Integers:
         """(moves, 2): the possible pairs of states, from and to, in order."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -14,7 +14,8 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes import cautions
-from cdmirt.models.classes.base import ClassModel
+from cdmirt.models.classes.assembly import Parameters
+from cdmirt.models.classes.base import ClassModel, Summarise
 from cdmirt.models.classes.fit import StateFit
 from cdmirt.models.classes.sampling import with_uncertainty
 from cdmirt.models.design import responses_by_skill
@@ -78,7 +79,10 @@ class LevelFit(StateFit, kind="level fit"):
         return self._by_level(self._index(**times, skill=self.data.skills).to_frame(), shares)
 
     def level_probabilities(self, data: Responses | None = None) -> pd.DataFrame:
-        """Each person's posterior probability of each level.
+        """Each person's posterior probability of each level, at the estimates.
+
+        Another calibration would place the levels elsewhere. For a probability that allows for the
+        uncertainty of this one, use `mastery`.
 
         Parameters
         ----------
@@ -93,7 +97,8 @@ class LevelFit(StateFit, kind="level fit"):
         """
         data = self._scored(data)
         responses = responses_by_skill(data)
-        chances = np.where(responses[..., None], self._margins(data), np.nan)
+        margins = self.model.plug_in().expected(data, self._states.margins)[1]
+        chances = np.where(responses[..., None], margins, np.nan)
         return self._by_level(self._tidy(data, responses=responses), chances)
 
     def _by_level(self, table: pd.DataFrame, chances: Floats) -> pd.DataFrame:
@@ -104,9 +109,6 @@ class LevelFit(StateFit, kind="level fit"):
         table = table.take(np.arange(len(table)).repeat(len(level))).assign(**added)
         exists = np.resize(level < self._states.levels[:, None], len(table))
         return table[exists].reset_index(drop=True)
-
-    def _margins(self, data: Responses) -> Floats:
-        return self.model.expected(data, self._states.margins)[1]
 
     def mastery(self, cut: float | None = None, data: Responses | None = None) -> pd.DataFrame:
         """Each person's probability of being above a cut.
@@ -133,15 +135,25 @@ class LevelFit(StateFit, kind="level fit"):
         return self._tidy(data, probability=chance, responses=responses)
 
     def _above(self, cut: float | None, data: Responses) -> Floats:
-        if cut is None:
-            split = explained(self._shares[0, 0]).argmax(axis=1)
-            share = np.arange(self._scale.shape[1]) > split[:, None]
-        elif not np.isfinite(cut):
+        if cut is not None and not np.isfinite(cut):
             raise InputError(f"`cut` is a standardised score, such as 0; got {cut!r}.")
-        else:
-            steps = (self._scale - cut) / np.diff(self._scale[:, :2])
-            share = np.where(self._states.levels[:, None] > 2, (steps + 0.5).clip(0, 1), steps > 0)
-        return np.vecdot(self._margins(data), 1.0 * share).clip(0, 1)
+        cuts, states = self.splits[:, None] if cut is None else cut, self._states
+
+        def above(values: Parameters) -> Summarise:
+            scale = states.scale(self._parts.initial(values)[0])
+            steps = (scale - cuts) / np.diff(scale[:, :2])
+            share = np.where(states.levels[:, None] > 2, (steps + 0.5).clip(0, 1), steps > 0)
+            return partial(np.tensordot, b=states.by_state(share), axes=1)
+
+        return self.model.averaged(data, above)[1].clip(0, 1)
+
+    @property
+    def splits(self) -> Floats:
+        """(skills,) the default cuts: halfway between the means of the parts of each best split."""
+        shares = self._shares[0, 0]
+        upper = np.arange(shares.shape[1]) > explained(shares).argmax(axis=1)[:, None]
+        low, high = (np.average(self._scale, 1, shares * part) for part in (~upper, upper))
+        return (low + high) / 2
 
     def _mastery(self, method: str, cut: float | None, data: Responses) -> NDArray[Any]:
         if str(method).upper() != "EAP":

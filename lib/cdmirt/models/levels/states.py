@@ -40,9 +40,17 @@ class LevelSpace(StateSpace):
         return np.ravel_multi_index(tuple(np.moveaxis(skills.astype(int), -1, 0)), self.levels)
 
     @cached_property
-    def indicators(self) -> Floats:
+    def _at_level(self) -> Floats:
         """(states, skills, most levels): 1 at each skill's level."""
         return (self.table[..., None] == np.arange(self.levels.max())).astype(float)
+
+    def margins(self, probabilities: Floats) -> Floats:
+        """(..., states) to each skill's probabilities of its levels, (..., skills, most levels)."""
+        return np.tensordot(probabilities, self._at_level, 1)
+
+    def by_state(self, by_level: Floats) -> Floats:
+        """(skills, most levels) to (states, skills)."""
+        return by_level[np.arange(len(self.skills)), self.table]
 
     def scale(self, reference: Floats) -> Floats:
         """(skills, most levels) scores that have mean 0 and SD 1 under these probabilities."""
@@ -50,7 +58,5 @@ class LevelSpace(StateSpace):
         centred = level - (shares @ level)[:, None]
         return centred / np.sqrt(np.vecdot(shares, centred**2))[:, None]
 
-    def moments(self, margins: Floats, reference: Floats) -> tuple[Floats, Floats]:
-        scale = self.scale(reference)
-        mean = np.vecdot(margins, scale)
-        return mean, np.sqrt((np.vecdot(margins, scale**2) - mean**2).clip(0))
+    def scores(self, reference: Floats) -> Floats:
+        return self.by_state(self.scale(reference))
