@@ -15,6 +15,7 @@ from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.design import Design, responses_by_skill
 from cdmirt.models.diagnostics import unsupported_skills
+from cdmirt.models.levels.fit import chance_above
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import Fit
 
@@ -125,8 +126,8 @@ class Scores:
         if self.family != "ordered":
             return mean
         model: Any = self.model
-        levels = model.expected(self.data, model.assembly.states.margins)[1]
-        above = np.vecdot(levels, _scale(model) >= self.cuts[:, None])
+        half_step = np.diff(_scale(model)[:, :2]).ravel() / 2  # so that the cut's level passes
+        above = chance_above(model, self.data, self.cuts - half_step)
         return np.where(self.responses, above, np.nan)
 
     @property

@@ -29,6 +29,19 @@ from cdmirt.progress import tracked
 _GROWTH_DRAWS = 8  # each costs a smoothing for every level of every skill
 
 
+def chance_above(model: ClassModel, data: Responses, cuts: Floats | float) -> Floats:
+    """(persons, times, skills) of passing standardised cuts, with each draw on its own scale."""
+    parts, states = model.assembly, cast(LevelSpace, model.assembly.states)
+
+    def above(values: Parameters) -> Summarise:
+        scale = states.scale(parts.initial(values)[0])
+        steps = (scale - np.reshape(cuts, (-1, 1))) / np.diff(scale[:, :2])
+        share = np.where(states.levels[:, None] > 2, (steps + 0.5).clip(0, 1), steps > 0)
+        return partial(np.tensordot, b=states.by_state(share), axes=1)
+
+    return model.averaged(data, above)[1].clip(0, 1)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class LevelFit(StateFit, kind="level fit"):
     """A fitted `GDM`, or an `FOHM` of one.
@@ -137,18 +150,10 @@ class LevelFit(StateFit, kind="level fit"):
     def _above(self, cut: float | None, data: Responses) -> Floats:
         if cut is not None and not np.isfinite(cut):
             raise InputError(f"`cut` is a standardised score, such as 0; got {cut!r}.")
-        cuts, states = self.splits[:, None] if cut is None else cut, self._states
-
-        def above(values: Parameters) -> Summarise:
-            scale = states.scale(self._parts.initial(values)[0])
-            steps = (scale - cuts) / np.diff(scale[:, :2])
-            share = np.where(states.levels[:, None] > 2, (steps + 0.5).clip(0, 1), steps > 0)
-            return partial(np.tensordot, b=states.by_state(share), axes=1)
-
-        return self.model.averaged(data, above)[1].clip(0, 1)
+        return chance_above(self.model, data, self._splits if cut is None else cut)
 
     @property
-    def splits(self) -> Floats:
+    def _splits(self) -> Floats:
         """(skills,) the default cuts: halfway between the means of the parts of each best split."""
         shares = self._shares[0, 0]
         upper = np.arange(shares.shape[1]) > explained(shares).argmax(axis=1)[:, None]

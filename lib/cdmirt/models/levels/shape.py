@@ -95,6 +95,9 @@ class Profile:
             vectors = self._posterior.ascend(vectors, *_STOP, penalty=penalty).parameters
             deviance = 2 * (self._peak - self._posterior.at(vectors)) / self._design_effect
             reached, root = self.discreteness(skill, vectors), max(deviance, 0) ** 0.5
+            if side * (reached - inner[0]) <= 0:  # it slid back, or to another hill
+                target += side * step
+                continue
             before = inner
             if root < Z:
                 inner = reached, root
