@@ -33,7 +33,7 @@ def test_with_perfect_items_it_is_weighted_least_squares():
     mastered = (x + rng.normal(0, 10, 400) > 50).astype(int)
     data = cm.read(mastered[:, None].repeat(6, axis=1), [[1]] * 6)
     table = regression(cm.DINA().fit(replace(data, covariates={"x": x}, weights=weights)))
-    peer = WLS(mastered, add_constant(x), weights).fit(cov_type="HC0")
+    peer = WLS(mastered, add_constant(x), weights).fit(cov_type="HC3")
     assert table["coefficient"][0] == pytest.approx(peer.params[1], rel=0.005)
     assert table["se"][0] == pytest.approx(peer.bse[1], rel=0.005)
 

@@ -38,6 +38,19 @@ def test_with_perfect_items_the_error_is_that_of_two_proportions():
     )
 
 
+def test_a_small_group_without_masters_is_not_known_exactly():
+    mastered = np.r_[np.arange(400) % 2, [0] * 4]
+    data = cm.read(mastered[:, None].repeat(6, axis=1), [[1]] * 6)
+    row = group_differences(cm.DINA().fit(data.with_groups(["a"] * 400 + ["b"] * 4))).iloc[0]
+    assert row["se"] == pytest.approx(np.sqrt(0.25 / 400 + 0.25 * 0.75 / 8), abs=1e-3)
+
+
+def test_a_group_without_weight_has_no_difference():
+    data = unequal_groups("binary", 300, np.random.default_rng(0), groups=3)
+    table = group_differences(cm.DINA().fit(replace(data, weights=1.0 * (data.group != 1))))
+    assert table["difference"].isna().tolist() == [True, True, False, False]
+
+
 @pytest.mark.parametrize("family", GROWTH)
 def test_the_effect_on_growth_is_found(family):
     fit = GROWTH[family].fit(trial(family, 1500, np.random.default_rng(0)))

@@ -61,7 +61,8 @@ def regression(
     names = _chosen(data, covariates)
     survey = replace(fit._survey, weights=fit._survey.weights * data.observed.any(axis=(1, 2)))
     x, unit = _standardised(data, names, survey.weights)
-    measured = design.measured.min(axis=0)
+    present = [survey.weights[rows].any() for rows in data.members]
+    measured = design.measured[present].min(axis=0)
     if not measured.any():
         raise InputError("No skill is measured in every group; see `cdmirt.evaluate.design`.")
     found = regress(fit.model, data, survey, x, measured, seed)
@@ -69,7 +70,7 @@ def regression(
     picks = np.eye(measured.size)[measured.ravel()].T.reshape(*measured.shape, -1)
     contrasts = {("level", time): (picks[t], measured[t]) for t, time in enumerate(data.times)}
     for t, time in enumerate(data.times[1:], 1):
-        linked = design.shows_growth[:, 0, t].min(axis=0) & measured[0] & measured[t]
+        linked = design.shows_growth[present, 0, t].min(axis=0) & measured[0] & measured[t]
         contrasts["growth", time] = picks[t] - picks[0], linked
     rows = [
         (measure, time, skill, name, *np.where(known[k], figures, np.nan))

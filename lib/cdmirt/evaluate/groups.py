@@ -10,8 +10,8 @@ from scipy.special import stdtr
 
 from cdmirt.data.errors import InputError
 from cdmirt.evaluate.names import distinct
-from cdmirt.models import contrasts
 from cdmirt.models.classes.fohm_fit import FOHMFit
+from cdmirt.models.contrasts import Contrasts, reference_group
 from cdmirt.models.diagnostics import with_intervals
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
@@ -50,12 +50,12 @@ def group_differences(
     [1.0]
     """
     data = check_groups(fit, "A difference").data
-    base = contrasts.reference_group(data.blueprint.groups, reference)
-    arguments = partial(_of_means, fit), fit._design, base
-    levels = contrasts.differences(*arguments)
+    base = reference_group(data.blueprint.groups, reference)
+    contrasts = Contrasts(partial(_of_means, fit), fit._design, base, fit.model.family == "binary")
+    levels = contrasts.levels()
     found = {("level", time): levels[:, :, t] for t, time in enumerate(data.times)}
     for t, time in enumerate(data.times[1:], 1):
-        found["growth", time] = contrasts.growth_differences(*arguments, 0, t)
+        found["growth", time] = contrasts.growth(0, t)
     rows = [
         (group, data.blueprint.groups[base], measure, time, skill, *figures[:, g, k])
         for g, group in enumerate(data.blueprint.groups)

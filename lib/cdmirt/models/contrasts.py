@@ -6,6 +6,7 @@ import numpy as np
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.models.design import MAX_LINK_SE, Design
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.model import Floats
 
 # From a function of the means (groups, times, skills) to its estimate and standard error.
@@ -21,26 +22,39 @@ def reference_group(groups: Sequence[str], label: Hashable | None = None) -> int
     return groups.index(str(label))
 
 
-def differences(of_means: OfMeans, design: Design, reference: int) -> Floats:
-    """(estimate or error, groups, times, skills): a group's mean less the reference's."""
-    found = of_means(lambda means: means - means[reference])
-    return np.where(_comparable(design, reference), found, np.nan)
+class Contrasts:
+    """Differences from the `reference` group, as arrays of (estimate or error, groups, ...).
 
+    `shares` says that the means are shares of masters.
+    """
 
-def growth_differences(
-    of_means: OfMeans, design: Design, reference: int, start: int, end: int
-) -> Floats:
-    """(estimate or error, groups, skills): a group's mean growth less the reference's."""
+    def __init__(self, of_means: OfMeans, design: Design, reference: int, shares: bool) -> None:
+        self._of_means, self._design, self._reference = of_means, design, reference
+        data, link = design.data, np.einsum("gttk->gtk", design.link_se[:, :, reference])
+        weights = survey_of(data).weights * data.observed.any(axis=(1, 2))
+        totals = np.array([[(weights[rows] ** k).sum() for rows in data.members] for k in (1, 2)])
+        persons = totals[0] ** 2 / totals[1].clip(1e-300)  # the effective number
+        counted = (persons > 0) & (persons[reference] > 0)
+        self._comparable = (link <= MAX_LINK_SE) & counted[:, None, None]
+        # The information gives a share on its boundary no variance, however small its group. It
+        # gets that of Agresti and Coull (1998), who add two persons of each kind.
+        self._at_boundary = shares * 2 * (persons + 2) / (persons + 4) ** 3
 
-    def contrast(means: Floats) -> Floats:
-        growth = means[:, end] - means[:, start]
-        return growth - growth[reference]
+    def levels(self) -> Floats:
+        """(2, groups, times, skills)"""
+        return np.where(self._comparable, self._of(lambda means: means), np.nan)
 
-    grows = design.shows_growth[:, start, end]
-    one_scale = _comparable(design, reference)[:, [start, end]].any(axis=1)
-    return np.where(grows & grows[reference] & one_scale, of_means(contrast), np.nan)
+    def growth(self, start: int, end: int) -> Floats:
+        """(2, groups, skills)"""
+        grows = self._design.shows_growth[:, start, end]
+        known = grows & grows[self._reference] & self._comparable[:, [start, end]].any(axis=1)
+        return np.where(known, self._of(lambda means: means[:, end] - means[:, start]), np.nan)
 
+    def _of(self, figure: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        def both(means: Floats) -> Floats:
+            own = figure(means)
+            return np.array([own, own - own[self._reference]])
 
-def _comparable(design: Design, reference: int) -> np.ndarray:
-    """(groups, times, skills): linked to the reference group at the same time."""
-    return np.einsum("gttk->gtk", design.link_se[:, :, reference]) <= MAX_LINK_SE
+        (_, difference), (own_se, se) = self._of_means(both)
+        added = (np.isnan(own_se).T * self._at_boundary).T
+        return difference, np.sqrt(se**2 + added + added[self._reference])

@@ -60,8 +60,11 @@ def regress(
         varying += cov
     inverse = np.linalg.pinv(system, rtol=1e-7)
     estimate = (inverse @ (weights @ _outer(x, scores))).reshape(shape)
+    leverage = weights * np.vecdot(x, np.linalg.solve(x.T * weights @ x, x.T).T)
     for rows, reliability in zip(groups, reliabilities, strict=True):
         scores[rows] -= x[rows] @ estimate @ reliability.T
+        leverage[rows] += weights[rows] / weights[rows].sum()
+    scores /= (1 - leverage).clip(0.01)[:, None]  # HC3, since a small sample's residuals are short
     deviations = survey.deviations(_outer(x, scores)) @ inverse.T
     possible = np.kron(np.eye(shape[0]), varying @ np.linalg.pinv(varying, rtol=1e-7))
     unknown = possible - inverse @ system @ possible
