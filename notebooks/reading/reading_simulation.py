@@ -97,7 +97,7 @@ colours = palette(models)
 # %%
 if items_file is None and q_file is None:
     ecpe = cm.datasets.ecpe()
-    test = ReadingTest(ecpe.q_matrix, cm.M3PL().fit(ecpe).items)
+    test = ReadingTest(ecpe.q_matrix, cm.M3PL().fit(ecpe).items.loc[:, :"g"])
 else:
     test = ReadingTest.read(items_file, q_file)
 exhibits.table(test.items, "table_2", "Table 2. The generating item parameters.", show=False)
