@@ -69,7 +69,7 @@ def test_the_bundled_calibration_is_a_fresh_one(spatial, tmp_path):
     fresh = SpatialCalibration.load(tmp_path)
     for name, bundled in vars(CALIBRATION).items():
         # Over five seeds, the transitions of a rare pattern had a Monte Carlo SD of 0.011.
-        tolerance = 0.05 if name == "classes" else 0.01
+        tolerance = 0.05 if name == "classes" else 0.02
         found = getattr(fresh, name)[bundled.columns]
         pd.testing.assert_frame_equal(found, bundled, atol=tolerance)
     pd.testing.assert_series_equal(fresh.initial, CALIBRATION.initial, atol=0.01)

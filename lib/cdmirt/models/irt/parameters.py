@@ -25,6 +25,7 @@ from cdmirt.models.irt.normal import cholesky
 from cdmirt.models.irt.time_maps import TimeMap
 from cdmirt.models.model import Floats
 from cdmirt.models.records import Stored
+from cdmirt.progress import tracked
 
 Singles = NDArray[np.float32]
 
@@ -118,7 +119,7 @@ class LogisticParameters(
             rule = rules.for_draws(dimensions)
             drawn = (
                 draw._as_known(patterns._replace(keys=patterns.keys + turn), rule, *shared)[1]
-                for turn, draw in enumerate(self.draws)
+                for turn, draw in enumerate(tracked(self.draws, "Scoring"))
             )
             cumulants = _of_mixture(drawn, cumulants[0])
         return loglik[patterns.of_person], cumulants[:, patterns.of_person]

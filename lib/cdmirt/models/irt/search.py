@@ -10,6 +10,7 @@ from cdmirt.models.estimation.ascent import Ascent, Point
 from cdmirt.models.irt.item_table import D
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.model import Floats, Seed
+from cdmirt.progress import Work, progress
 
 DIVERGED = 15.0  # a slope this steep is on its way to infinity
 MARKERS = 4  # single-skill items for each skill, which make a second maximum rare
@@ -30,11 +31,12 @@ class Maximum(NamedTuple):
 
 def maximise(likelihood: LogisticLikelihood, seed: Seed) -> Maximum:
     """Ascend from the fixed start, and from each other maximum that random starts find."""
-    best = ascend(likelihood, likelihood.start())
-    for x, steps in _other_maxima(likelihood, best.point.x, seed):
-        rival = ascend(likelihood, x)
-        if rival.point.value > best.point.value + MARGIN:
-            best = rival._replace(iterations=steps + rival.iterations)
+    with progress("Fitting") as work:
+        best = ascend(likelihood, likelihood.start())
+        for x, steps in _other_maxima(likelihood, best.point.x, seed, work):
+            rival = ascend(likelihood, x)
+            if rival.point.value > best.point.value + MARGIN:
+                best = rival._replace(iterations=steps + rival.iterations)
     return best
 
 
@@ -62,7 +64,7 @@ def ascend(likelihood: LogisticLikelihood, x: Floats) -> Maximum:
 
 
 def _other_maxima(
-    likelihood: LogisticLikelihood, first: Floats, seed: Seed
+    likelihood: LogisticLikelihood, first: Floats, seed: Seed, work: Work
 ) -> Iterator[tuple[Floats, int]]:
     """Each random start's rough end and its steps, unless it meets an earlier one."""
     starts = likelihood.item_model.starts
@@ -78,7 +80,8 @@ def _other_maxima(
     def is_known(x: Floats) -> bool:
         return bool(np.abs(np.array(known) - x).max(axis=1).min() <= SAME)
 
-    while tried < (starts or STARTS * min(maxima, 3)):
+    while tried < (planned := starts or STARTS * min(maxima, 3)):
+        work.done, work.total = tried, planned
         ascent, tried = Ascent(), tried + 1
         x = ascent.run(rough, likelihood.start(rng), 0.01, LIMIT, is_known)[0].x
         if not is_known(x):
