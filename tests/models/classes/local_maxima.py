@@ -25,6 +25,6 @@ def shortfalls(samples):
 
 
 if __name__ == "__main__":
-    rows = shortfalls(int(sys.argv[1]) if sys.argv[1:] else 180)
+    rows = shortfalls(int(sys.argv[1]) if sys.argv[1:] else 120)
     by_starts = pd.DataFrame(rows, columns=["starts", "gap"]).groupby("starts")["gap"]
     print(by_starts.agg(samples="size", below=lambda gap: (gap > 0.01).sum(), at_most="max"))

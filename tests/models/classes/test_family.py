@@ -123,6 +123,16 @@ def test_a_step_onto_a_bound_does_not_set_em_going_round():
         assert cm.DINO(starts=1).fit(pisa.take(range(first, first + 30))).iterations < 150
 
 
+def test_no_m_step_of_a_distribution_loses():
+    rng, data = np.random.default_rng(0), cm.datasets.pisa_reading()
+    part = cm.DINA(structure="higher-order").assemble(data.blueprint).distribution
+    for counts in 40 * rng.dirichlet(np.full(32, 0.1), 8):  # far from the model, as in a class
+        steps = [part.start(None)]
+        for _ in range(60):
+            steps.append(part.m_step(counts, steps[-1]))
+        assert np.diff([counts @ np.log(part.probabilities(x)) for x in steps]).min() > -1e-5
+
+
 def test_many_patterns_and_few_persons(made_up):
     truth, data, skills = made_up(cm.DINA(), 150, 60, 10)
     fit = cm.DINA(starts=1, structure="saturated").fit(data)

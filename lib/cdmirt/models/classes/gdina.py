@@ -1,6 +1,7 @@
 """The saturated item model, as probabilities (G-DINA) and as logistic effects (LCDM)."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ from cdmirt.models.components.states import labels_of, patterns
 from cdmirt.models.model import Floats, Integers
 
 MAX_REQUIRED = 10
+
+
+@cache
+def _columns(bits: int) -> tuple[str, ...]:
+    return tuple(f"P({label})" for label in labels_of(patterns(bits)))
 
 
 class GDINA(UniformCDM, kind="G-DINA"):
@@ -68,15 +74,15 @@ class GDINA(UniformCDM, kind="G-DINA"):
         return required
 
     def table(self, items: Items, own: Integers, success: Floats) -> dict[str, Floats]:
-        table, chances = {}, np.where(items.possible, success, np.nan)
-        for bits in np.unique(items.bits[own]).tolist():
-            for number, label in enumerate(labels_of(patterns(bits))):
-                p = chances.take(items.first[own] + number, mode="clip")
-                table[f"P({label})"] = np.where(items.bits[own] == bits, p, np.nan)
+        table: dict[str, Floats] = {}
+        chances, first = np.where(items.possible, success, np.nan), items.first[own]
+        for bits in sorted(set(items.bits[own].tolist())):
+            p = chances.take(first + np.arange(2**bits)[:, None], mode="clip")
+            table |= zip(_columns(bits), np.where(items.bits[own] == bits, p, np.nan), strict=True)
         return table
 
     def from_row(self, row: pd.Series, skills: list[str]) -> Floats:
-        return row.reindex([f"P({label})" for label in labels_of(patterns(len(skills)))]).to_numpy()
+        return row.reindex(list(_columns(len(skills)))).to_numpy()
 
     def given(self, items: Items, *values: Any) -> Floats:
         (success,), names = values, items.blueprint.items

@@ -117,13 +117,13 @@ class ClassLikelihood:
 
     def reported(self, x: Floats) -> pd.Series:
         index, exists = self._index
-        return pd.Series(self._reported(x)[1][exists], index)
+        return pd.Series(self._reported(x)[1][exists], index, copy=False)
 
     def _reported(self, x: Floats) -> tuple[list[str], Floats]:
         answers, *latent = self._vectors(x)
         own = len(self._values.success)
         table = self._item_table(answers[:own], latent[0])
-        by_item = np.column_stack(list(table.values())).ravel()
+        by_item = np.array(list(table.values())).T.ravel()
         return list(table), np.concatenate([by_item, answers[own:], *latent])
 
     def _item_table(self, items: Floats, distribution: Floats) -> dict[str, Floats]:

@@ -298,6 +298,9 @@ class Items(ItemSet):
 
     def table(self, success: Floats) -> dict[str, Floats]:
         table = {"guess": success[self.first[:-1]], "slip": 1 - success[self.first[1:] - 1]}
+        if len(self.models) == 1:  # standard errors ask for it once for each parameter
+            ((model, own),) = self.models
+            return table | model.table(self, own, success)
         for model, own in self.models:
             for name, values in model.table(self, own, success).items():
                 table.setdefault(name, np.full(len(self.bits), np.nan))[own] = values

@@ -26,7 +26,7 @@ def scoring_step(
         diagonal += 1e20 * stopped
         step = np.linalg.solve(information, (score + 1e20 * stopped * (new - x))[..., None])[..., 0]
         new = np.where(stopped, new, (x + step).clip(low, high))
-    elif (step * score).sum(axis=1).max() < 1e-2:  # too short to overshoot
+    elif (step * score).sum(axis=1).max() < 1e-7:  # too short for an overshoot to matter
         return new
     before = objective(x)
     for _ in range(12):
