@@ -147,18 +147,19 @@ with progress("Writing the students' files"):
 say(as_text(meaning_of_mastery(scores)))
 if choice.family not in (None, "binary"):
     say("That share is a convention, and `--standard` changes it.")
-caption = "The number of students with each result."
+caption = "The number of students with each result, and the share of points that they earned."
 exhibits.table(tables.labelled(tables.mastery(scores)), "mastery", caption)
 with step("Estimating each skill's level"):
     exhibits.table(choice.fit.by_group(), "by_group", "Each skill's level.", show=False)
-    scale = "Scores are measured from the first row of their skill, which has no interval. "
-    say(f"""
-        The next table describes the students as a whole, the uncertain ones included.
-        {scale * (choice.family != "binary")}A *95% interval* is the range that the truth plausibly
-        lies in.{" It uses the sampling weights; the counts above do not." * data.weighted}
-    """)
-    caption = f"Under {fit.model.description}."
-    exhibits.table(tables.means(fit), "levels", caption)
+    scale = "Scores count from the first row of their skill, which is 0 and has no interval. "
+    weighted = "It uses the sampling weights, and the counts above do not. "
+    if choice.family == "binary" or times > 1 or groups > 1:  # or else every mean is 0
+        say(f"""
+            The next table describes the students as a whole, the uncertain ones included.
+            {weighted * data.weighted}{scale * (choice.family != "binary")}A *95% interval* is the
+            range in which the truth plausibly lies.
+        """)
+        exhibits.table(tables.means(fit), "levels", f"Under {fit.model.description}.")
 
 # %%
 if scores.growth:
@@ -345,7 +346,7 @@ if "ordered" in fits:
     say("""
         The model of ordered levels also judges each skill by itself. *Discreteness* is the share of
         a skill's variation that one split in two accounts for: 0.64 for a bell curve, and 1 for a
-        skill that is had or lacked.
+        skill that is had or lacked. The truth plausibly lies in the *95% interval*.
     """)
     with step("Estimating each skill's shape"):
         exhibits.table(verdict.shape, "shape", "Each skill's shape.", show=False)

@@ -51,12 +51,14 @@ def coverage(audit: pd.DataFrame) -> pd.DataFrame:
 
 
 def mastery(scores: Scores) -> pd.DataFrame:
-    """Tidy: the number of students with each status, by (group,) (time,) and skill."""
+    """Tidy: by (group,) (time,) and skill, the number with each status, and their points."""
     table = design(scores.data).filter(_PLACE)
     for code in (3, 1, 2, 0):
         counts = [(scores.status[rows] == code).sum(axis=0) for rows in scores.data.members]
         table[STATUSES[code] or "not tested"] = np.ravel(counts)
-    return table
+    shares = scores.measures["share of points"].reshape(len(scores.data.y), -1)
+    earned = pd.concat(pd.DataFrame(shares[rows]).mean() for rows in scores.data.members)
+    return table.assign(points=earned.map("{:.0%}".format, na_action="ignore").to_numpy())
 
 
 def means(fit: Fit[Any]) -> pd.DataFrame:
