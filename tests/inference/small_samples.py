@@ -1,4 +1,4 @@
-"""The small-sample table in docs/evaluation.md: `python tests/inference/small_samples.py [N]`.
+"""The small-sample table in docs/support.md: `python tests/inference/small_samples.py [N]`.
 
 Stated accuracy and reliability against the actual ones, over the skills where they are stated.
 """

@@ -33,7 +33,7 @@ class SpatialCalibration:
         """Fit both models to the spatial rotation responses."""
         linear = LinearGrowth().fit(data)
         fohm = FOHM(DINA(structure="saturated"), draws=20_000, forgetting=False).fit(data, seed=0)
-        items = linear.items.drop(columns="g").join(fohm.items[["slip", "guess"]])
+        items = linear.items.drop(columns=["g", "b"]).join(fohm.items[["slip", "guess"]])
         classes = fohm.initial.to_frame("initial").join(fohm.transition).rename_axis("pattern")
         return cls(data.q_matrix, items, linear.latent_cov.rename_axis("dimension"), classes)
 

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
+from cdmirt.models.anchors import AnchoredDesign
 from cdmirt.models.classes import cautions
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.likelihood import ClassLikelihood
 from cdmirt.models.classes.sampling import with_uncertainty
 from cdmirt.models.classes.search import resume
+from cdmirt.models.design import Design
 from cdmirt.models.result import Fit
 
 MAX_POSTERIOR = 2**27  # persons times patterns in one table: 1 GB
@@ -30,6 +32,11 @@ class StateFit(Fit[ClassModel]):
     @property
     def _parts(self) -> Assembly:
         return self.model.assembly
+
+    @cached_property
+    def _design(self) -> Design:
+        first_steps = self.data.blueprint.step_of[1] == 1
+        return AnchoredDesign(self.data, self._parts.items.anchored[first_steps])
 
     @property
     def n_params(self) -> int:

@@ -20,7 +20,7 @@ from cdmirt.models.estimation.em import joined, slices
 from cdmirt.models.model import Floats
 
 # From this many responses a parameter, the calibration adds too little to a score's error to be
-# worth draws. The simulation in docs/evaluation.md has cells on both sides of it.
+# worth draws. The simulation in docs/support.md has cells on both sides of it.
 AMPLE = 400
 _FEWEST, _MOST = 20, 200  # draws
 _BURN_IN, _THINNING = 40, 3  # steps of the chain
