@@ -276,7 +276,7 @@ if data.blueprint.passages:
         exhibits.table(tables.passages(choice.fits), "passages", "Each passage's effect.", digits=2)
     with step("Fitting the model without passages"):
         caption = f"The reliability stated by {choice.fit.model.description}."
-        exhibits.table(tables.ignoring_passages(fit, seed), "ignoring_passages", caption, digits=2)
+        exhibits.table(tables.ignoring_passages(fit, seed), "ignoring_passages", caption)
 
 # %% [markdown]
 # ## The students

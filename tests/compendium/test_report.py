@@ -114,6 +114,31 @@ def test_one_student_gets_raw_results_and_advice(inputs, tmp_path):
     assert pd.read_csv(tmp_path / "scores.csv").filter(like="share").notna().all(axis=None)
 
 
+def test_a_trial_with_partial_credit_passages_weights_and_a_covariate(tmp_path):
+    test = {"maxima": [2, 1, 1] * 5, "testlets": list("aaaabbbbcccc") + [""] * 3}
+    truth = cm.DINA().with_parameters([[1]] * 15, guess=0.2, slip=0.15, testlet_sd=1, **test)
+    rng, taught = np.random.default_rng(0), np.arange(800) % 2
+    masters = 1 * (rng.random(800) < 0.35 + 0.3 * taught)
+    data = truth.simulate(800, skills=masters).data
+    data.y[1::4, 0, 14] = 0  # half of the taught group misread the last item
+    about = {"arm": np.array(["control", "taught"])[taught], "w": rng.uniform(0.5, 2, 800)}
+    frame = data.to_frame().assign(**about, hours=masters + rng.normal(size=800))
+    frame.to_csv(tmp_path / "y.csv", index=False)
+    data.q_matrix.assign(max=test["maxima"], passage=test["testlets"]).to_csv(tmp_path / "q.csv")
+    options = {"group": "arm", "weights": "w", "covariates": ["hours"], "replications": 2}
+    page = reporting.report(tmp_path / "y.csv", tmp_path / "q.csv", tmp_path, jobs=1, **options)
+
+    text = Page(page.read_text("utf-8")).text
+    assert "Left out" not in text and "ignoring them" in text
+    effects = pd.read_csv(tmp_path / "effects.csv", index_col="family")
+    assert effects.loc["binary", "low"] < 0.3 < effects.loc["binary", "high"]
+    assert effects.loc["continuous", "low"] > 0
+    assert pd.read_csv(tmp_path / "passages.csv")["SD, binary"].between(0.6, 1.4).all()
+    assert pd.read_csv(tmp_path / "regression.csv")["low"].gt(0).all()
+    problems = pd.read_csv(tmp_path / "problem_items.csv", index_col="item")
+    assert "harder in the group taught" in problems.loc["item15", "reasons"]
+
+
 def test_tables_stay_aligned_and_hold_no_formulas(written):
     for table in written.glob("*.csv"):
         rows = list(csv.reader(table.read_text("utf-8-sig").splitlines()))

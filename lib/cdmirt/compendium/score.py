@@ -39,7 +39,7 @@ def score(
     q_matrix : path, optional
         For a class that took only some of the items. By default it is the calibration's.
     standard : float
-        The share of a continuous skill's points that a master is expected to earn.
+        The share of a skill's points that a master is expected to earn, unless skills are binary.
     **reading
         The options of `cdmirt.read`.
     """

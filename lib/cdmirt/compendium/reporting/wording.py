@@ -88,8 +88,8 @@ def advice(choice: Choice, verdict: Verdict, check: Robustness | None) -> list[s
         notes.append("Trust only the findings on which the models agree.")
     if check and check.safer and choice.family not in ("ordered", check.safer):
         notes.append(
-            f"Look at the {check.safer} model's results too: in simulations of this test, it loses "
-            "less when it is the wrong one."
+            f"Look at the {check.safer} model's results in all_scores.csv too: in simulations of "
+            "this test, it loses less when it is the wrong one."
         )
     return notes
 
