@@ -22,6 +22,7 @@ def fits():
 def test_differences_are_those_of_the_means_whichever_group_is_the_reference(fits):
     for fit in fits:
         means = fit.by_group()["mean"].to_numpy().reshape(3, 2)
+        assert fit.by_group()["difference"].to_numpy() == pytest.approx((means - means[0]).ravel())
         first, last = group_differences(fit), group_differences(fit, reference=2)
         np.testing.assert_allclose(first["difference"], (means[1:] - means[0]).ravel())
         np.testing.assert_allclose(last["difference"][:2], -first["difference"][2:])

@@ -1,7 +1,6 @@
 """Differences between groups, and the effect of a treatment under several models."""
 
-from collections.abc import Callable, Hashable, Iterable
-from functools import partial
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,8 @@ from scipy.special import stdtr
 
 from cdmirt.data.errors import InputError
 from cdmirt.evaluate.names import distinct
-from cdmirt.models.classes.fohm_fit import FOHMFit
-from cdmirt.models.contrasts import Contrasts, reference_group
+from cdmirt.models.contrasts import reference_group
 from cdmirt.models.diagnostics import with_intervals
-from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
 
@@ -51,7 +48,7 @@ def group_differences(
     """
     data = check_groups(fit, "A difference").data
     base = reference_group(data.blueprint.groups, reference)
-    contrasts = Contrasts(partial(_of_means, fit), fit._design, base, fit.model.family == "binary")
+    contrasts = fit._contrasts(base)
     levels = contrasts.levels()
     found = {("level", time): levels[:, :, t] for t, time in enumerate(data.times)}
     for t, time in enumerate(data.times[1:], 1):
@@ -145,12 +142,3 @@ def with_tests(table: pd.DataFrame, estimate: str, level: float, df: float) -> p
     limits = with_intervals(table.assign(estimate=table[estimate], boundary=False), level, df)
     pvalue = 2 * stdtr(df, -(table[estimate] / table["se"]).abs())
     return table.assign(low=limits["low"], high=limits["high"], pvalue=pvalue)
-
-
-def _of_means(fit: Fit[Any], function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
-    """The estimate is always that of `by_group`. After Gibbs sampling, the draws give its error."""
-    if isinstance(fit, FOHMFit):
-        means = fit.model.assembly.means
-        errors = fit._with_errors_of(lambda values: function(means(values)))[1]
-        return function(means(fit.model.values)), errors
-    return fit._with_errors(lambda x: function(fit.likelihood.means(x)))

@@ -21,6 +21,7 @@ from cdmirt.inference.m2 import M2
 from cdmirt.inference.survey import Products, Survey
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models import diagnostics
+from cdmirt.models.contrasts import Contrasts, reference_group
 from cdmirt.models.diagnostics import Likelihood
 from cdmirt.models.model import Floats, Model, Seed
 from cdmirt.models.person_fit import person_fit
@@ -204,17 +205,26 @@ class Fit(
         DataFrame
             Tidy: group, (time,) skill, mean, se. The error includes that of the link. Both are NaN
             where the design does not link the skill, and a mean that sets the scale has no error.
+            Several groups add `difference` and `difference_se`, from the group called control, or
+            else the first. `cdmirt.evaluate.group_differences` has their tests.
         """
         blueprint = self.model.blueprint
-        mean, se = np.where(self._design.linked, self._means, np.nan)
+        mean, se = np.where(self._design.linked, self._of_means(np.asarray), np.nan)
+        columns = {"mean": mean, "se": se}
+        if len(blueprint.groups) > 1:
+            contrasts = self._contrasts(reference_group(blueprint.groups))
+            columns["difference"], columns["difference_se"] = contrasts.levels()
         levels = {"group": blueprint.groups, "time": blueprint.times, "skill": blueprint.skills}
         index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
-        table = pd.DataFrame({"mean": mean.ravel(), "se": se.ravel()}, index).reset_index()
+        table = pd.DataFrame({name: v.ravel() for name, v in columns.items()}, index).reset_index()
         return table if self.model.longitudinal else table.drop(columns="time")
 
-    @cached_property
-    def _means(self) -> tuple[Floats, Floats]:
-        return self._with_errors(self._checked_likelihood.means)
+    def _of_means(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """A function of the means (groups, times, skills), and its errors."""
+        return self._with_errors(lambda x: function(self.likelihood.means(x)))
+
+    def _contrasts(self, reference: int) -> Contrasts:
+        return Contrasts(self._of_means, self._design, reference, self.model.family == "binary")
 
     def _with_errors(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """An array that depends on the free parameters, and its errors by the delta method."""

@@ -92,9 +92,10 @@ class FOHMFit(ClassFit, kind="FOHM fit", keys={"draws": "draws", "mixing": "mixi
         spread = drawn.std(axis=0, ddof=1)
         return drawn.mean(axis=0), np.where(spread > 0, spread, np.nan)
 
-    @cached_property
-    def _means(self) -> tuple[Floats, Floats]:
-        return self._parts.means(self.model.values), self._with_errors_of(self._parts.means)[1]
+    def _of_means(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """The estimate is always that of `mastery_rates`, also where draws give its error."""
+        errors = self._with_errors_of(lambda values: function(self._parts.means(values)))[1]
+        return function(self._parts.means(self.model.values)), errors
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
