@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import cdmirt as cm
-from cdmirt.compendium.reporting import wording
-from cdmirt.compendium.reporting.choice import at_most, finalists, recommend
+from cdmirt.compendium.reporting import tables, wording
+from cdmirt.compendium.reporting.choice import Choice, at_most, finalists, recommend
 
 Q = [[1, 0], [0, 1]] * 6
 
@@ -57,3 +57,16 @@ def test_with_no_finalist_there_is_one_overall_score_or_none(data):
     nothing = recommend(data.take(np.arange(1)), verdict, {}, None, None)
     with pytest.raises(cm.InputError, match="No model could be fitted"):
         nothing.fit  # noqa: B018
+
+
+def test_dependence_that_leaves_the_verdict_open_recommends_no_family(data):
+    choice = Choice({"binary": cm.DINA().fit(data)}, "binary", "it predicts best")
+    verdict = SimpleNamespace(family=None, dependent_items=(("a", "b"),), like_noise=False)
+    (advice,) = wording.advice(choice, verdict, None)
+    assert "No family is recommended" in advice and "predicts best" not in advice
+
+
+def test_noise_has_no_share_of_masters(data):
+    noise = cm.read(np.random.default_rng(0).integers(2, size=(30, 12)), Q)
+    real, none = (tables.means(cm.DINA().fit(own))["share of masters"] for own in (data, noise))
+    assert real.str.endswith("%").all() and set(none) == {"not measured"}

@@ -12,6 +12,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.evaluate.accuracy import classification_accuracy
 from cdmirt.evaluate.subscores import added_value
 from cdmirt.models.design import design
+from cdmirt.models.diagnostics import unsupported_skills
 from cdmirt.models.result import Fit
 from cdmirt.progress import tracked
 from cdmirt.studies.robustness import Robustness
@@ -64,6 +65,8 @@ def mastery(scores: Scores) -> pd.DataFrame:
 def means(fit: Fit[Any]) -> pd.DataFrame:
     """Of `Fit.by_group`, with intervals."""
     table, binary = fit.by_group(), fit.model.family == "binary"
+    if binary:  # the two classes of a skill that the answers do not show are arbitrary
+        table["mean"] = table["mean"].mask(np.resize(unsupported_skills(fit.data), len(table)))
     table = labelled(table if fit.data.group is not None else table.drop(columns="group"))
     mean, margin = table["mean"], 1.96 * table["se"]
     low, high = mean - margin, mean + margin

@@ -81,6 +81,12 @@ def advice(choice: Choice, verdict: Verdict, check: Robustness | None) -> list[s
     name = f"the {choice.family} model “{choice.fit.model.description}”"
     if verdict.like_noise:
         return [f"No model's scores should be used. The tables below come from {name}."]
+    if verdict.family is None and verdict.dependent_items:
+        return [
+            "No family is recommended, since the dependence among items could favour any of them. "
+            f"The scores come from {name}, for want of a better. Trust only the findings on which "
+            "the models agree."
+        ]
     notes = [f"The scores come from {name}. It is recommended because {choice.reason}."]
     if choice.family == "ordered" and verdict.family != "mixed":
         notes.append("That model lets each skill be binary or continuous, as its answers show.")
@@ -125,8 +131,8 @@ def _on_fit(choice: Choice, comparison: pd.DataFrame) -> list[str]:
     own = comparison[comparison["family"] == choice.family]
     if own["rmsea"].min() > CLOSE_FIT and own["pvalue"].max() < LEVEL:
         notes.append(
-            "Even the recommended family describes the answers poorly. Check the problem items and "
-            "the Q-matrix."
+            "That family of models describes the answers poorly. Check the problem items and the "
+            "Q-matrix."
         )
     single, several = (
         comparison["bic"][(comparison["skills"] == 1) == one] for one in (True, False)
