@@ -116,8 +116,9 @@ def cautions(choice: Choice, verdict: Verdict, data: Responses) -> list[str]:
         )
     if len(unsupported) or data.n_answering < ONE_CLASS or choice.family is None:
         notes.append(
-            "One class is too few students to calibrate a test. Score it against the calibration "
-            "saved by a report on a larger sample: cdmirt score calibration.cdmirt CLASS -o DIR."
+            "These answers are too little to calibrate the test, as one class's usually are. Score "
+            "them against the calibration saved by a report on a larger sample: cdmirt score "
+            "calibration.cdmirt CLASS -o DIR."
         )
     if choice.family is not None:
         notes += _on_fit(choice, verdict.comparison)
@@ -127,7 +128,7 @@ def cautions(choice: Choice, verdict: Verdict, data: Responses) -> list[str]:
 def _on_fit(choice: Choice, comparison: pd.DataFrame) -> list[str]:
     fit, notes = choice.fit, []
     if not fit.converged:
-        notes.append("The recommended model had not converged, so its figures may be off.")
+        notes.append("The scores' model had not converged, so its figures may be off.")
     own = comparison[comparison["family"] == choice.family]
     if own["rmsea"].min() > CLOSE_FIT and own["pvalue"].max() < LEVEL:
         notes.append(
