@@ -33,7 +33,6 @@ dependencies:
   - seaborn>=0.13.2
   - statsmodels>=0.14.4
   - threadpoolctl>=3.5
-  - tqdm>=4.66
   - webencodings>=0.5.1
   - xarray>=2024.7
   # to open the notebooks and run the tests

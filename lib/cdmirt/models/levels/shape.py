@@ -78,6 +78,11 @@ class Profile:
         force = _STIFFNESS * self._persons.sum() * (target - value)
         return force * (target - value) / 2, force * gradient
 
+    def _flattened(self, vectors: Sequence[Floats]) -> list[Floats]:
+        """With some persons on every level, since EM hardly moves from an empty one."""
+        parts = zip(self._parts.components, vectors, strict=True)
+        return [own / 2 if part is self._parts.distribution else own for part, own in parts]
+
     def end(self, skill: int, side: int) -> float:
         """The lower (-1) or upper (1) end of the 95% interval.
 
@@ -88,6 +93,8 @@ class Profile:
         inner, outer = (estimate, 0.0), None  # discreteness and root, either side of the end
         step = _STEP * np.sqrt(self._design_effect / self._persons.sum())
         target = estimate + side * step
+        if side < 0 and estimate > _ENDS[1]:
+            vectors = self._flattened(vectors)
         for _ in range(_MOST_STEPS):
             if side * (inner[0] - _ENDS[side > 0]) >= 0:
                 break
@@ -106,8 +113,10 @@ class Profile:
             end = _secant(inner, outer) if outer else _secant(before, inner)
             if abs(root - Z) < _NEAR:
                 return min(end if outer else _secant((estimate, 0.0), inner), 1.0)
-            move = end - reached if outer else side * min(abs(end - reached), step)
-            target += move
+            if outer:
+                target += end - reached
+            else:  # near the peak, the secant says little
+                target += side * (step if root < 1 else min(abs(end - reached), step))
         return _secant(inner, outer) if outer else float(side > 0)
 
 
