@@ -24,6 +24,7 @@ from cdmirt.models.design import Flags
 from cdmirt.models.held_out import Predictor
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
+from cdmirt.progress import tracked
 
 LEVEL = 0.05  # over all items, for leaving one out of the link
 ROUNDS = 6  # of purification, at most
@@ -161,8 +162,8 @@ def _tests(
     own, whole = _person_scores(pure, data) if flagged.any() else [_scores_of(pure)] * 2
     adjustment, predictor = Adjustment(own, survey.weights), Predictor(pure.model, pure.data)
     tests = []
-    for item, scores in enumerate(np.moveaxis(data.y, 2, 0)):
-        person, time, score, log_chances = predictor.held_out(item, scores)
+    for item in tracked(range(len(data.items)), "Testing each item"):
+        person, time, score, log_chances = predictor.held_out(item, data.y[..., item])
         sample = Sample(person, occasion[person, time], score, log_chances, survey.weights[person])
         adjust = partial(adjustment, scores=whole if flagged[item] else own)
         tests.append(invariance(sample, reference, survey, adjust))
