@@ -1,7 +1,7 @@
 seed: 14
 cluster: null
 replications: 50
-four_skill_replications: 10
+four_skill_replications: 50
 persons: 2000
 few_persons: 200
 items: 8

@@ -207,8 +207,9 @@ for name, own in counts.groupby("analysis", sort=False):
 
 # %% [markdown]
 # For the M2PL, mastery here means a score above the mean. The largest fall is in SDs of the scores.
-# Highly correlated skills protect against the paradox: good news about one is then good news about
-# all.
+# A fall counts from 0.02 SD, in any one of a student's skills, so a test with many skills offers
+# more chances. The ECPE, where most items need a single skill, is the least affected. No family is
+# safe.
 #
 # ## 3. Unusual patterns
 #

@@ -98,7 +98,7 @@ exhibits.figure(plots.shapes(first), "first_test", f"Estimated distributions: {t
 # ## Which model predicts best?
 #
 # A shape is a claim inside one model. Prediction is a test between models. We hide some responses,
-# refit, and ask how probable each model finds them, given the same student's other responses:
+# fit afresh, and ask how probable each model finds them, given the same student's other responses:
 #
 # $$\log P(\text{hidden} \mid \text{shown}) = \log P(\text{all}) - \log P(\text{shown}).$$
 #

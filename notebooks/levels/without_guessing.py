@@ -19,7 +19,7 @@ jobs = None
 cluster = None
 cache_dir = None
 replications = 50
-four_skill_replications = 10
+four_skill_replications = 50
 persons = 2000
 few_persons = 200
 items = 8  # for each skill
@@ -38,7 +38,14 @@ from cdmirt.compendium import Exhibits, say
 from cdmirt.studies import contest, replicate
 from cdmirt.studies.growth_designs import FourSkills, OneSkill, q_matrices
 from cdmirt.studies.kinds import Kinds
-from cdmirt.studies.levels_tables import OUTCOMES, judged, shortfall, side_by_side
+from cdmirt.studies.levels_tables import (
+    OUTCOMES,
+    behind_the_right_family,
+    growth_of_each,
+    judged,
+    shortfall,
+    side_by_side,
+)
 from cdmirt.studies.spatial_calibration import SpatialCalibration
 
 exhibits = Exhibits(output_dir)
@@ -53,7 +60,7 @@ engine = {"seed": seed, "jobs": jobs, "cluster": cluster, "cache": cache_dir}
 #
 # $$\operatorname{logit} P(Y_j = 1 \mid u) = d_j + \sum_k a_{jk} u_k + b_j \prod_k u_k.$$
 #
-# The last term rewards having *all* of an item's skills, as DINA does. It is kept only if the BIC
+# The last term rewards having *all* of an item's skills, as DINA does. It is kept only if the AIC
 # asks for it. The share of students at each combination of levels is **log-linear** (Xu & von
 # Davier, 2008): with $x_k$ the level of skill $k$, counted from the middle,
 #
@@ -182,10 +189,10 @@ exhibits.table(table, "kinds", "Shares of skills whose kind is right, undecided 
 
 large, small = table.loc[persons], table.loc[few_persons]
 say(f"""
-    With {persons:,} students the kind is right for {large["right"].min():.0%} to
-    {large["right"].max():.0%} of skills, and wrong for at most {large["wrong"].max():.0%}. The
-    hardest truth is *{large["right"].idxmin()}*. With {few_persons:,},
-    {small["undecided"].mean():.0%} are undecided, and at most {small["wrong"].max():.0%} are wrong.
+    With {persons:,} students, and under the hardest truth, the kind is right for
+    {large["right"].min():.0%} of skills. The highest share of wrong kinds is
+    {large["wrong"].max():.0%}. With {few_persons:,} students, {small["undecided"].mean():.0%} of
+    skills are undecided, and the highest share of wrong kinds is {small["wrong"].max():.0%}.
 """)
 
 # %% [markdown]
@@ -249,40 +256,54 @@ say(f"""
 # Illustrations 2 and 3 are harder. Four skills leave room for only a few levels each, since growth
 # needs a probability for every pair of combinations. Q2 has no item on a single skill, and Q3 never
 # tests the fourth skill without the first. Here the aim is to be within 0.05.
+#
+# The GDM alone misses that aim under binary truth, so we added a second form. **In two stages**,
+# each skill whose discreteness comes out above 0.85 is fitted again with only two levels.
+
 
 # %%
-calibration = SpatialCalibration.load()
+def on_levels(levels, **items):
+    return cm.FOHM(cm.GDM(levels, tolerance=0.05, **items), forgetting=False)
+
+
+def judge_growth(condition, sample, rng):
+    fits = {"FOHM": fohm.fit(sample.data), "Joint M2PL": joint.fit(sample.data)}
+    fits["GDM"] = fits["two stages"] = on_levels(four_skill_levels).fit(sample.data)
+    if (binary := fits["GDM"].discreteness > 0.85).any():
+        levels = np.where(binary, 2, four_skill_levels)
+        fits["two stages"] = on_levels(levels, conjunctive=True).fit(sample.data)
+    return growth_of_each(fits, sample.skills)
+
+
+calibration, joint = SpatialCalibration.load(), cm.JointCalibration(cm.M2PL(starts=1))
 four, matrices = FourSkills(calibration, persons), q_matrices(calibration.q_matrix)
-models = {
-    "FOHM": fohm,
-    "Joint M2PL": cm.JointCalibration(cm.M2PL(starts=1)),
-    "2 levels": cm.FOHM(cm.GDM(2, conjunctive=True, tolerance=0.05), forgetting=False),
-    "GDM": cm.FOHM(cm.GDM(four_skill_levels, tolerance=0.05), forgetting=False),
-}
-second = contest(
+second = replicate(
     crossed(truth=truths, q=q_names),
     lambda condition, rng: four.simulate(condition["truth"], matrices[condition["q"]], rng),
-    models,
+    {"all": judge_growth},
     replications=four_skill_replications,
     **engine,
 )
-table = shortfall(second, "GDM", "graded", ["truth", "q"])
-exhibits.table(table, "four_skills", "Graded growth correlations in Illustrations 2 and 3.")
-brier = side_by_side(second, ["yes_no", "ceiling", "brier"], ["truth", "q", "analysis"])
-exhibits.table(brier, "four_skills_scorings", "The other scorings, with four skills.", show=False)
+table = behind_the_right_family(second, {"binary": "FOHM", "continuous": "Joint M2PL"})
+caption = "Graded growth correlations in Illustrations 2 and 3, and the gaps to the right family."
+exhibits.table(table, "four_skills", caption)
+others = side_by_side(second, ["yes_no", "ceiling", "brier"], ["truth", "q", "model"])
+exhibits.table(others, "four_skills_scorings", "The other scorings, with four skills.", show=False)
 
 wrong_guess = (table["FOHM"] - table["Joint M2PL"]).abs()
-say(f"""
-    Over {four_skill_replications} samples a condition, the GDM is within 0.05 of the best rival in
-    {(table["behind"] <= 0.05).sum()} of {len(table)} conditions. It is
-    {table["behind"].min():.3f} to {table["behind"].max():.3f} behind, where the wrong family is
-    {wrong_guess.min():.2f} to {wrong_guess.max():.2f} behind.
+say(f"The wrong family is {wrong_guess.min():.2f} to {wrong_guess.max():.2f} behind the right one.")
+for name, words in {"GDM": "The GDM alone", "two stages": "In two stages it"}.items():
+    gaps = table[f"{name}: behind"]
+    say(f"""
+        {words} is within 0.05 in {(gaps <= 0.05).sum()} of {len(table)} conditions. It is at worst
+        {gaps["binary"].max():.3f} behind under binary truth, and {gaps["continuous"].max():.3f}
+        under continuous truth.
+    """)
 
-    The column for two levels shows where the loss under binary truth comes from. That model knows
-    that the skills are binary, but shares the GDM's short list of terms for their transitions. It
-    is {(table["FOHM"] - table["2 levels"])["binary"].mean():.3f} behind the FOHM on average, and
-    having to learn the shapes costs {(table["2 levels"] - table["GDM"])["binary"].mean():.3f} more.
-""")
+# %% [markdown]
+# The two gaps have different causes. A binary skill does not need four levels, and small moves
+# among the spare ones blur its growth; the second stage removes them. A continuous skill needs more
+# than four, and growth within a level goes unseen.
 
 # %%
 parts = {"scores": scores, "quality": quality, "kinds": shapes, "one": first, "four": second}

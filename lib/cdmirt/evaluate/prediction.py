@@ -12,6 +12,7 @@ from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.evaluate.comparison import check_same, weighted_gap
+from cdmirt.models.forms import settled
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 from cdmirt.progress import tracked
@@ -22,7 +23,8 @@ def held_out(
 ) -> pd.DataFrame:
     """The log-probability of hidden responses, given the same person's other responses.
 
-    Each fold is hidden in turn, and each model is refitted without it.
+    Each fold is hidden in turn, and each model is fitted afresh without it. That is slower than
+    `compare`'s folds, which start from the whole fit and so keep a trace of what is hidden.
 
     Parameters
     ----------
@@ -75,6 +77,6 @@ def _folds(data: Responses, part: str, folds: int, rng: np.random.Generator) -> 
 
 def _predicted(fit: Fit[Any], hidden: NDArray[np.bool_]) -> Floats:
     """(persons,) log P(hidden | shown), which is log P(all) - log P(shown)."""
-    shown = replace(fit.data, y=np.where(hidden, np.int8(MISSING), fit.data.y))
-    trained = fit.refit(shown)
-    return trained.model.loglik(fit.data) - trained.logliks
+    data = settled(fit.data)
+    trained = fit.model.fit(replace(data, y=np.where(hidden, np.int8(MISSING), data.y)))
+    return trained.model.loglik(data) - trained.logliks

@@ -1,9 +1,13 @@
 """The tables of the notebooks on ordered levels, from their studies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
+from cdmirt.evaluate.scorings import growth_recovery, share_of_masters
 from cdmirt.models.result import Fit
 from cdmirt.studies.study import Study
 
@@ -37,3 +41,21 @@ def shortfall(study: Study, model: str, value: str, by: Sequence[str]) -> pd.Dat
     worst = leads.loc[leads.groupby(by, sort=False)["mean"].idxmin()].set_index(by)
     table = means.unstack().loc[worst.index, study.log["analysis"].unique()]
     return table.assign(behind=-worst["mean"], mc_se=worst["mc_se"]).rename_axis(columns=None)
+
+
+def growth_of_each(fits: Mapping[str, Fit], skills: NDArray[Any]) -> pd.DataFrame:
+    """`growth_recovery` at each fit's estimates, by `model`. The first fit sets the cut."""
+    known = {name: replace(fit, model=fit.model.plug_in()) for name, fit in fits.items()}
+    masters = share_of_masters(next(iter(known.values())))
+    tables = {name: growth_recovery(fit, skills, masters) for name, fit in known.items()}
+    return pd.concat(tables, names=["model"]).reset_index("model")
+
+
+def behind_the_right_family(study: Study, right: Mapping[str, str]) -> pd.DataFrame:
+    """By truth and Q-matrix, each `model`'s graded recovery, and the other models' paired gaps."""
+    each = study.results.pivot_table("graded", ["truth", "q", "replication"], "model", sort=False)
+    truth = each.index.get_level_values("truth")
+    best = sum(each[model] * (truth == name) for name, model in right.items())
+    gaps = each.drop(columns=list(right.values())).rsub(best, axis=0).add_suffix(": behind")
+    table = each.join(gaps).groupby(["truth", "q"]).mean().rename_axis(columns=None)
+    return table.assign(mc_se=gaps.groupby(["truth", "q"]).sem().max(axis=1))

@@ -68,7 +68,7 @@ class GDM(
         one to five skills, and 3 up to eight; for growth 15, 9, 6, 4 and 3, up to five skills.
     conjunctive : bool, optional
         Whether an item on several skills also has an effect of their product, as DINA's has. By
-        default the BIC decides, unless every skill has two levels.
+        default the AIC decides, unless every skill has two levels.
     guessing : bool
         Whether each item has a floor, of at most 0.4.
     starts : int
@@ -198,7 +198,7 @@ class GDM(
         run = max(runs, key=lambda run: run.llf)
         if self.conjunctive is None:
             richer_items, richer = with_items(True)
-            charge = (richer.parts.n_params - parts.n_params) * np.log(data.n_answering) / 2
+            charge = richer.parts.n_params - parts.n_params  # as in the AIC
             trial = richer.ascend(run.parameters, *self.stopping, rival=run.llf + charge)
             if trial.llf > run.llf + charge:
                 iterations = run.iterations + trial.iterations
