@@ -35,16 +35,13 @@ def timed(run, budget=2.0):
     return float(np.median(seconds)), result
 
 
-def data_sets(rscript, folder):
+def data_sets(folder):
     """Every workload that is at hand, also written to `folder` for the peers."""
     sets = {"ecpe": cm.datasets.ecpe(), "pisa": cm.datasets.pisa_reading()}
+    sets["fraction"] = cm.datasets.fraction_subtraction()
     if WORKLOADS.is_dir():
         for name in "rasch", "reading3", "form4", "prepost4":
             sets[name] = cm.read(WORKLOADS / f"{name}.csv", WORKLOADS / f"{name}_q.csv")
-    if rscript:
-        export = "write.csv(CDM::fraction.subtraction.{}, stdout(), row.names = FALSE)"
-        tables = (output([rscript, "-e", export.format(part)]) for part in ("data", "qmatrix"))
-        sets["fraction"] = cm.read(*(pd.read_csv(table).to_numpy() for table in tables))
     for name, data in sets.items():
         wide = pd.DataFrame(data.y.reshape(len(data.y), -1), dtype="Int8").add_prefix("item")
         wide.mask(wide < 0).to_csv(folder / f"{name}.csv", index=False)
@@ -127,7 +124,7 @@ def table():
     if not (rscript and python and WORKLOADS.is_dir()):
         print("Some peers or workloads are absent: see docs/performance.md.", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
-        sets = data_sets(rscript, Path(folder))
+        sets = data_sets(Path(folder))
         ours = pd.DataFrame(
             our_times(sets), columns=["work", "target", "ours s", "our result", "default s"]
         )
@@ -138,6 +135,7 @@ def table():
         fastest.rename(columns={"seconds": "peer s", "result": "peer result"}), "left"
     )
     rows["ratio"] = (rows["peer s"].astype(float) / rows["ours s"]).round(1)
+    rows["default ratio"] = (rows["peer s"].astype(float) / rows["default s"]).round(1)
     order = [
         "work",
         "peer",
@@ -148,6 +146,7 @@ def table():
         "our result",
         "peer result",
         "default s",
+        "default ratio",
     ]
     return rows[order].round(
         {"ours s": 4, "default s": 4, "peer s": 3, "our result": 2, "peer result": 2}

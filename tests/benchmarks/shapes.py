@@ -111,6 +111,5 @@ def scale():
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         np.savetxt(file.name, big.y[:, 0], "%d", ",", header=",".join(big.items), comments="")
         rows.append(("read 1,000,000 x 30, CSV", seconds(lambda: cm.read(file.name, big.q_matrix))))
-    rows.append(("compare, ECPE", seconds(lambda: cm.compare(ecpe))))
     rows.append(("robustness, ECPE", seconds(lambda: cm.robustness(ecpe, progress=False))))
     return pd.DataFrame(rows, columns=["work", "seconds", "peak MB"])
