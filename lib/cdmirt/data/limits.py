@@ -36,3 +36,11 @@ def check_support(n_params: int, data: Responses, model_name: str) -> None:
             f"{len(data.persons):,} persons gave {responses:,} responses. "
             "Use fewer skills, a simpler model or more persons."
         )
+
+
+def check_search(starts: int, max_iterations: int, tolerance: float) -> None:
+    """The settings of a search by EM."""
+    check_count("starts", starts, 1)
+    check_count("max_iterations", max_iterations, 1)
+    if not tolerance > 0:
+        raise InputError(f"`tolerance` must be above 0; got {tolerance!r}.")

@@ -46,7 +46,7 @@ def paradoxes(fit: Fit[Any], persons: int = 500, seed: int = 0) -> pd.Series:
     0.0
     """
     check_count("persons", persons, 1)
-    known, data = replace(fit, model=fit.model.plug_in()), fit.data
+    known, data = fit.plug_in(), fit.data
     data = data.take(np.random.default_rng(seed).permutation(len(data.y))[:persons])
     who, time, item = np.nonzero(data.observed & (data.y < data.blueprint.top))
     if not 0 < len(who) <= _MOST_CHANGES:

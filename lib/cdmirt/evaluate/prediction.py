@@ -12,6 +12,7 @@ from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.evaluate.comparison import check_same, weighted_gap
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.forms import settled
 from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
@@ -56,7 +57,7 @@ def held_out(
         check_same(fits[name], data)
         by_fold = [_predicted(fits[name], fold == label) for label in range(folds)]
         logliks[name] = np.sum(by_fold, axis=0)
-    totals = {name: weighted_gap(own, 0 * own, data).estimate for name, own in logliks.items()}
+    totals = {name: survey_of(data).weights @ own for name, own in logliks.items()}
     best = logliks[max(totals, key=totals.__getitem__)]
     rows = [(totals[name], *weighted_gap(best, own, data)) for name, own in logliks.items()]
     return pd.DataFrame(rows, pd.Index(list(fits), name="model"), ["loglik", "behind", "se"])

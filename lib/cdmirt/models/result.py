@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, Generic, Self, TypeVar
@@ -159,6 +159,16 @@ class Fit(
         """
         return self._resumed(check_responses(data).aligned_to(self.model.blueprint))
 
+    def plug_in(self) -> Self:
+        """This fit with its estimates taken as known, and nothing else that it has computed.
+
+        Returns
+        -------
+        Fit
+            Its model is `model.plug_in()`.
+        """
+        return replace(self, model=self.model.plug_in())
+
     def _resumed(self, data: Responses) -> Fit[Any]:
         """A model that cannot start from its estimates starts afresh."""
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -209,7 +219,7 @@ class Fit(
             else the first. `cdmirt.evaluate.group_differences` has their tests.
         """
         blueprint = self.model.blueprint
-        mean, se = np.where(self._design.linked, self._of_means(np.asarray), np.nan)
+        mean, se = np.where(self._design.linked, self._means, np.nan)
         columns = {"mean": mean, "se": se}
         if len(blueprint.groups) > 1:
             contrasts = self._contrasts(reference_group(blueprint.groups))
@@ -218,6 +228,10 @@ class Fit(
         index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
         table = pd.DataFrame({name: v.ravel() for name, v in columns.items()}, index).reset_index()
         return table if self.model.longitudinal else table.drop(columns="time")
+
+    @cached_property
+    def _means(self) -> tuple[Floats, Floats]:
+        return self._of_means(np.asarray)
 
     def _of_means(self, function: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """A function of the means (groups, times, skills), and its errors."""

@@ -78,7 +78,7 @@ def _fit_and_score(
 ) -> pd.DataFrame:
     fit = model.fit(trial.simulation.data, seed=rng)
     if model.family != "binary":  # draws widen a graded score's error, but hardly move the score
-        fit = replace(fit, model=fit.model.plug_in())
+        fit = fit.plug_in()
     elif trial.masters is None:
         trial.masters = share_of_masters(fit)
     score = growth_recovery if model.longitudinal else score_recovery

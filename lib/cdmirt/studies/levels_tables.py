@@ -1,7 +1,6 @@
 """The tables of the notebooks on ordered levels, from their studies."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -45,7 +44,7 @@ def shortfall(study: Study, model: str, value: str, by: Sequence[str]) -> pd.Dat
 
 def growth_of_each(fits: Mapping[str, Fit], skills: NDArray[Any]) -> pd.DataFrame:
     """`growth_recovery` at each fit's estimates, by `model`. The first fit sets the cut."""
-    known = {name: replace(fit, model=fit.model.plug_in()) for name, fit in fits.items()}
+    known = {name: fit.plug_in() for name, fit in fits.items()}
     masters = share_of_masters(next(iter(known.values())))
     tables = {name: growth_recovery(fit, skills, masters) for name, fit in known.items()}
     return pd.concat(tables, names=["model"]).reset_index("model")

@@ -230,7 +230,7 @@ class _Refitted:
     @classmethod
     def of(cls, fit: Fit[Any]) -> _Refitted:
         """Without what the fit has computed since, which every worker would have to copy."""
-        return cls(replace(fit, model=fit.model.plug_in()))
+        return cls(fit.plug_in())
 
     @property
     def name(self) -> str:

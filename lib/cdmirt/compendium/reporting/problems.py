@@ -17,6 +17,7 @@ from cdmirt.compendium.reporting.page import image
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.result import Fit
 from cdmirt.plots.fits import item_fit
 from cdmirt.progress import tracked
@@ -48,7 +49,7 @@ class Finding(NamedTuple):
 def item_statistics(data: Responses) -> pd.DataFrame:
     """By item: responses, the share of points, and correlations with the rest of that sitting."""
     q = data.blueprint.q.astype(float)
-    weights = np.ones(len(data.y)) if data.weights is None else data.weights
+    weights = survey_of(data).weights
     totals = sum(np.array([w @ seen, w @ share]) for w, seen, share in _sittings(data, weights))
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = np.divide(*np.asarray(totals)[::-1])
@@ -88,7 +89,7 @@ def _with_rest(
 def from_statistics(statistics: pd.DataFrame, data: Responses) -> Iterator[Finding]:
     """Wrong keys, weak items and constant ones, with no model."""
     # A student counts once, however many times they answered. Unequal weights count for less.
-    weights = np.ones(len(data.y)) if data.weights is None else data.weights
+    weights = survey_of(data).weights
     answered = data.y.max(axis=1) >= 0
     total, squares = (np.einsum("i,ij->j", weights**power, answered) for power in (1, 2))
     persons = total**2 / squares.clip(1e-300)

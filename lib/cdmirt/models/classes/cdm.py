@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
-from cdmirt.data.limits import check_count, check_support
+from cdmirt.data.limits import check_search, check_support
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes import by_hand
@@ -88,10 +88,7 @@ class CDM(
                 f"{self.monotone!r}. Each item model has its own class, such as cm.DINA(), and "
                 "cm.ItemwiseCDM gives each item its own."
             )
-        check_count("starts", self.starts, 1)
-        check_count("max_iterations", self.max_iterations, 1)
-        if not self.tolerance > 0:
-            raise InputError(f"`tolerance` must be above 0; got {self.tolerance!r}.")
+        check_search(self.starts, self.max_iterations, self.tolerance)
         self._distribution()
         if self.anchors is not None:
             object.__setattr__(self, "anchors", anchors_of(self.anchors))

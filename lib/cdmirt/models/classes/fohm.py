@@ -214,8 +214,9 @@ class FOHM(
             simpler = replace(model, forgetting=False)
             kept = LogPosterior(simpler.assemble(data.blueprint), data)
             without = kept.ascend(without_losses(free.parts, run, kept.parts), *self.stopping)
-            ends = (own._replace(llf=of.loglik(own)) for of, own in ((free, run), (kept, without)))
-            if boundary_pvalue(data, free.parts, next(ends), kept.parts, next(ends)) >= LEVEL:
+            with_loss = run._replace(llf=free.loglik(run))  # the test leaves out the priors
+            no_loss = without._replace(llf=kept.loglik(without))
+            if boundary_pvalue(data, free.parts, with_loss, kept.parts, no_loss) >= LEVEL:
                 return LevelFit.at(simpler, kept, without)
         return LevelFit.at(model, free, run)
 

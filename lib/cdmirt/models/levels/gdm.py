@@ -11,7 +11,7 @@ import numpy as np
 
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
-from cdmirt.data.limits import check_count, check_support
+from cdmirt.data.limits import check_count, check_search, check_support
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.assembly import Assembly, Parameters
@@ -113,10 +113,7 @@ class GDM(
                 raise InputError(f"A skill has at most {MOST_LEVELS} `levels`; got {count}.")
         if self.conjunctive not in (True, False, None) or self.guessing not in (True, False):
             raise InputError("`conjunctive` is True, False or None, and `guessing` True or False.")
-        check_count("starts", self.starts, 1)
-        check_count("max_iterations", self.max_iterations, 1)
-        if not self.tolerance > 0:
-            raise InputError(f"`tolerance` must be above 0; got {self.tolerance!r}.")
+        check_search(self.starts, self.max_iterations, self.tolerance)
 
     @property
     def _counts(self) -> list[Any]:

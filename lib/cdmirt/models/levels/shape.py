@@ -12,6 +12,7 @@ import numpy as np
 
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Assembly
+from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.estimation.em import joined
 from cdmirt.models.levels.posterior import LogPosterior
 from cdmirt.models.model import Floats
@@ -51,7 +52,7 @@ class Profile:
         self._parts, self._posterior = parts, LogPosterior(parts, data)
         self._estimates, self._peak = estimates, self._posterior.at(estimates)
         self._distributions = self._posterior.places[1 :: len(parts.latent)]
-        weights = np.ones(len(data.y)) if data.weights is None else data.weights
+        weights = survey_of(data).weights
         self._persons = np.array([weights[rows].sum() for rows in data.members])
         self._design_effect = design_effect
 
