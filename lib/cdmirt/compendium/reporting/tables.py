@@ -1,7 +1,6 @@
 """The report's tables, laid out for reading: one column of row labels, and few others."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from cdmirt.compendium.reporting.scores import GREW, STATUSES, Scores, time_label
 from cdmirt.data.responses import Responses
+from cdmirt.evaluate import passages as passage_effects
 from cdmirt.evaluate.accuracy import classification_accuracy
 from cdmirt.evaluate.subscores import added_value
 from cdmirt.models.design import design
@@ -199,9 +199,5 @@ def passages(fits: Mapping[str, Fit[Any]]) -> pd.DataFrame:
 
 def ignoring_passages(fit: Fit[Any], seed: int) -> pd.DataFrame:
     """The reliability that the fit states, beside what the same model states without passages."""
-    plain = replace(fit.data, blueprint=replace(fit.data.blueprint, testlets=()))
-    naive = replace(fit.model, parameters=None).fit(plain, seed=seed)
-    both = {"with passages": fit, "ignoring them": naive}
-    return pd.DataFrame(
-        {name: labelled(f.reliability())["reliability"] for name, f in both.items()}
-    )
+    names = {"reliability": "with passages", "ignoring": "ignoring them"}
+    return labelled(passage_effects.ignoring_passages(fit, seed))[list(names)].rename(columns=names)
