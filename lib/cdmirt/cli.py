@@ -15,6 +15,9 @@ from cdmirt.data.errors import InputError
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
     command = options.pop("command")
+    # Wherever JupyterLab is installed, jsonschema spends a second on this parser, for a format of
+    # text that no notebook has. It is an optional one, and None makes its import fail at once.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     work = getattr(import_module(f"cdmirt.compendium.{command}"), command)
     from cdmirt.compendium.execute import NotebookFailed
 

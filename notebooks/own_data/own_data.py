@@ -56,7 +56,9 @@ from cdmirt.compendium.reporting.students import meaning_of_mastery, write_stude
 from cdmirt.data.errors import listing
 from cdmirt.models.forms import grouped_by_form
 from cdmirt.progress import progress, tracked
+from cdmirt.studies.workers import warm_up
 
+warm_up(jobs, cluster)  # for the simulations
 exhibits, folder = Exhibits(output_dir), Path(output_dir, "tables")
 warnings.simplefilter("ignore", cm.ConvergenceWarning)  # each fit's notes say so, below
 warnings.filterwarnings("ignore", "Glyph")  # a script that the figures' font lacks
@@ -107,7 +109,8 @@ bullets(wording.on_design(data))
 # ## Choosing a model
 #
 # Each family searches for its best model, once. The verdict, the held-out predictions and the
-# simulations all start from those fits. Their tables are shown further down.
+# simulations all start from those fits. Their tables are shown further down. The simulations run in
+# other processes, while the notebook goes on.
 
 # %%
 sample = at_most(data, most_persons, seed)
@@ -121,11 +124,11 @@ with step("Predicting held-out students", left_out.append):
 with step("Simulating the cost of the wrong model", left_out.append):
     rivals = contestants(verdict, fits, predicted)
     samples = replications or (20 if times == 1 else 10)
-    machines = {"jobs": jobs, "cluster": cluster, "cache": cache_dir}
+    machines = {"jobs": jobs, "cluster": cluster, "cache": cache_dir, "wait": False}
     check = cm.robustness(sample, **rivals, replications=samples, seed=seed, **machines)
 
 with progress("Scoring the students"):
-    choice = recommend(data, verdict, fits, predicted, check and check.safer)
+    choice = recommend(data, verdict, fits, predicted, check)
     fit = choice.fits.get(choice.family)
     by_family = {family: Scores(own, own.data, standard) for family, own in choice.fits.items()}
     scores = by_family.get(choice.family, Scores(None, data))
@@ -386,7 +389,8 @@ if check:
         Bian (2021) did. The other rows treat the models alike, and *both graded* is the fairest.
     """)
     caption = "The loss, averaged over the skills, with two standard errors of the simulation."
-    exhibits.table(tables.losses(check), "losses", caption)
+    with progress("Simulating the cost of the wrong model"):
+        exhibits.table(tables.losses(check), "losses", caption)
     exhibits.table(check.summary(), "robustness", "Recovery and loss, by skill.", show=False)
     bullets(wording.on_losses(check))
 

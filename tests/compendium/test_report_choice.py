@@ -31,7 +31,8 @@ def test_the_recommendation(data, favoured, dependent, predictor, safer, expecte
     fits = dict.fromkeys(["binary", "continuous", "ordered"], SimpleNamespace(data=data))
     verdict = SimpleNamespace(family=favoured, dependent_items=dependent)
     predicted = pd.DataFrame({"family": list(fits), "cv_llf": [f == predictor for f in fits]})
-    assert recommend(data, verdict, fits, predicted, safer).family == expected
+    check = SimpleNamespace(safer=safer)
+    assert recommend(data, verdict, fits, predicted, check).family == expected
 
 
 def test_a_sample_chooses_the_model_and_everyone_is_fitted(data):

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from cdmirt.inference.m2 import Untestable
 from cdmirt.inference.m2 import m2 as of_groups
-from cdmirt.inference.mixture import Group
+from cdmirt.inference.mixture import Group, Slopes
 from cdmirt.inference.survey import Survey
 
 ITEMS = 6
@@ -25,8 +25,14 @@ def nodes(x, odds=0.3):
 
 
 def m2(y, nodes, x, identified):
-    everyone = Group(y, nodes, np.arange(len(y)))
-    return of_groups([everyone], Survey(np.ones(len(y))), x, identified, y.shape[1])
+    def slopes():
+        pairs = [(nodes(x + h), nodes(x - h)) for h in 1e-5 * np.eye(len(x))]
+        success, weights = (np.array([(a[k] - b[k]) / 2e-5 for a, b in pairs]) for k in (0, 1))
+        parameter, cell = np.nonzero(success.any(axis=1))
+        return Slopes(parameter, cell, success[parameter, :, cell], weights)
+
+    everyone = Group(y, np.arange(len(y)), *nodes(x), slopes)
+    return of_groups([everyone], Survey(np.ones(len(y))), identified, y.shape[1])
 
 
 def chances(x):

@@ -1,7 +1,9 @@
 """The notebooks' side of the project: what they call, and what runs them."""
 
-from cdmirt.compendium.exhibits import Exhibits
-from cdmirt.compendium.prose import as_text, say
-from cdmirt.compendium.sliders import slider
+import lazy_loader
 
-__all__ = ["Exhibits", "as_text", "say", "slider"]
+# Loaded on first use, so that a command does not wait for the estimators and the plots.
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={"exhibits": ["Exhibits"], "prose": ["as_text", "say"], "sliders": ["slider"]},
+)

@@ -39,10 +39,20 @@ class _ThisInterpreter(AsyncKernelManager):
         )
 
 
-def execute(source: Path, parameters: dict[str, Any], output: Path) -> NotebookNode:
+class _Hasty(_ThisInterpreter):
+    """A kernel that has had workers never ends by itself: it waits for joblib's tracker of them."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(shutdown_wait_time=0.2, **options)
+
+
+def execute(
+    source: Path, parameters: dict[str, Any], output: Path, closes_files: bool = False
+) -> NotebookNode:
     """Run a percent notebook in the current folder, showing progress, and return it.
 
-    It is also written to `output`, even if a cell fails.
+    It is also written to `output`, even if a cell fails. A notebook that `closes_files` of its own
+    gets no time to tidy up.
     """
     started: list[NotebookNode] = []
     try:
@@ -53,7 +63,7 @@ def execute(source: Path, parameters: dict[str, Any], output: Path) -> NotebookN
             request_save_on_cell_execute=False,
             progress_bar=False,
             stderr_file=sys.stderr,
-            kernel_manager_class=_ThisInterpreter,
+            kernel_manager_class=_Hasty if closes_files else _ThisInterpreter,
             extra_arguments=["--log-level=CRITICAL"],  # else the kernel answers Ctrl-C with a trace
             on_cell_start=lambda cell, cell_index: started.append(cell),
         )

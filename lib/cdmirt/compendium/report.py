@@ -67,7 +67,8 @@ def report(
 def _write(parameters: dict[str, Any], draft: Path) -> Path:
     """Run the notebook, and return the folder that holds the report's files."""
     try:
-        notebook = execute(NOTEBOOK, parameters | {"output_dir": str(draft)}, draft / "run.ipynb")
+        in_draft = parameters | {"output_dir": str(draft)}
+        notebook = execute(NOTEBOOK, in_draft, draft / "run.ipynb", closes_files=True)
     except NotebookFailed as failure:
         if failure.cause == "InputError":
             raise InputError(failure.cause_message) from None

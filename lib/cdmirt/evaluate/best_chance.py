@@ -5,6 +5,7 @@ tries each answer on the best model so far.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cdmirt.data.responses import Responses
@@ -16,6 +17,7 @@ from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.irt.growth import JointCalibration, LinearGrowth, growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
+from cdmirt.models.irt.result import LogisticFit
 from cdmirt.models.levels.gdm import GDM, has_default_levels
 from cdmirt.models.model import Model
 from cdmirt.models.result import Fit
@@ -96,8 +98,16 @@ def search(family: str, data: Responses, seed: int, effect: float) -> Search:
 
     if leader := _leader(attempts, effect):
         settings, own = tried_with[leader]
-        attempts[leader] = attempt(build(settings, own, True)[0], own, seed)
+        attempts[leader] = _in_full(attempts[leader], build(settings, own, True)[0], seed)
     return Search(attempts, _leader(attempts, effect), explanations, effect)
+
+
+def _in_full(trial: Attempt, model: Model, seed: int) -> Attempt:
+    """The leader's whole search, unless that would be the trial's over again."""
+    if isinstance(trial.fit, LogisticFit) and not trial.fit.may_be_local:
+        model = replace(model, parameters=trial.fit.model.values)  # type: ignore[type-var]
+        return attempt(replace(trial.fit, model=model), trial.data, seed)
+    return attempt(model, trial.data, seed)
 
 
 def on_levels(data: Responses, seed: int, effect: float) -> Search:

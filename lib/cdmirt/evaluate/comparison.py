@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from scipy.special import stdtr
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
 from cdmirt.evaluate.names import distinct
+from cdmirt.kernels.threads import in_threads, side_by_side
 from cdmirt.models.classes.additive import ACDM, LLM, RRUM
 from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.fohm import FOHM
@@ -26,11 +27,12 @@ from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.levels.gdm import GDM, has_default_levels
 from cdmirt.models.model import Floats, Model
-from cdmirt.models.result import ConvergenceWarning, Fit
-from cdmirt.progress import progress, tracked
+from cdmirt.models.result import Fit, quietly
+from cdmirt.progress import progress
 
 Candidate = Model | Fit[Any]
 
+_OF_A_FIT = ("n_params", "n_identified", "llf", "aic", "bic", "converged")
 COLUMNS = (
     *("family", "skills", "n_params", "n_identified", "llf", "deviance", "aic", "bic"),
     *("m2", "df", "pvalue", "rmsea", "rmsea_low", "rmsea_high", "srmsr"),
@@ -95,11 +97,11 @@ def compare(
     """
     data = grouped_by_form(check_responses(data))
     fold = _folds(data, folds, seed)
-    candidates = _candidates(data, models).items()
-    with progress("Comparing the models", total=2) as work:
-        attempts = {name: attempt(*pair, seed) for name, pair in tracked(candidates, "Fitting")}
+    candidates = _candidates(data, models)
+    with progress("Comparing the models", total=2) as work, quietly():
+        tried = side_by_side(lambda pair: attempt(*pair, seed), [*candidates.values()], "Fitting")
         work.advance()
-        return tabulate(attempts, fold if folds else None)
+        return tabulate(dict(zip(candidates, tried, strict=True)), fold if folds else None)
 
 
 def attempt(candidate: Candidate, data: Responses, seed: int) -> Attempt:
@@ -113,22 +115,10 @@ def attempt(candidate: Candidate, data: Responses, seed: int) -> Attempt:
 
 def tabulate(attempts: Mapping[str, Attempt], fold: Floats | None = None) -> pd.DataFrame:
     """The table of `compare`, cross-validated if each person's `fold` is given."""
-    rows: dict[str, dict[str, Any]] = {}
-    held_out: dict[str, Floats] = {}
-    for name, (model, data, fit, earlier) in tracked(attempts.items(), "Testing the models"):
-        notes = list(earlier)
-        row = rows[name] = {"family": model.family, "skills": len(data.skills)}
-        if fit:
-            row |= {key: getattr(fit, key) for key in COLUMNS if key != "m2" and hasattr(fit, key)}
-            row["deviance"] = -2 * fit.llf
-            with _noting(notes, "No M2"):
-                test = fit.m2()
-                low, high = test.rmsea_interval
-                row |= vars(test) | {"m2": test.statistic, "rmsea_low": low, "rmsea_high": high}
-            if fold is not None:
-                with _noting(notes, "Not cross-validated"):
-                    held_out[name] = _cross_validated(fit, fold, notes)
-        row["note"] = " ".join(notes)
+    with quietly():
+        tested = side_by_side(partial(_tested, fold), [*attempts.values()], "Testing the models")
+    rows = dict(zip(attempts, tested, strict=True))
+    held_out = {name: row["held_out"] for name, row in rows.items() if "held_out" in row}
     fits = {name: tried.fit for name, tried in attempts.items() if tried.fit}
     for name, fit in fits.items():
         if rival := _rival(name, fits):
@@ -142,6 +132,22 @@ def tabulate(attempts: Mapping[str, Attempt], fold: Floats | None = None) -> pd.
             rows[name] |= {"cv_llf": totals[name], "cv_se": weighted_gap(logliks, best, data).se}
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="model"), list(COLUMNS))
     return table.assign(converged=table["converged"].eq(True))
+
+
+def _tested(fold: Floats | None, tried: Attempt) -> dict[str, Any]:
+    """What a model's row needs no other model for, and its persons' `held_out` log-likelihoods."""
+    fit, notes = tried.fit, list(tried.notes)
+    row: dict[str, Any] = {"family": tried.model.family, "skills": len(tried.data.skills)}
+    if fit:
+        row |= {key: getattr(fit, key) for key in _OF_A_FIT} | {"deviance": -2 * fit.llf}
+        with _noting(notes, "No M2"):
+            test = fit.m2()
+            low, high = test.rmsea_interval
+            row |= vars(test) | {"m2": test.statistic, "rmsea_low": low, "rmsea_high": high}
+        if fold is not None:
+            with _noting(notes, "Not cross-validated"):
+                row["held_out"] = _cross_validated(fit, fold, notes)
+    return row | {"note": " ".join(notes)}
 
 
 def vuong(first: Fit[Any], second: Fit[Any]) -> Vuong:
@@ -312,14 +318,15 @@ def _folds(data: Responses, folds: int, seed: int) -> Floats:
 
 def _cross_validated(fit: Fit[Any], fold: Floats, notes: list[str]) -> Floats:
     """Each person's log-likelihood under estimates from the other folds."""
-    logliks, unconverged = np.zeros(len(fold)), 0
-    data = fit.data
+    logliks, data = np.zeros(len(fold)), fit.data
     unweighted = replace(data, weights=None)  # since those of a fold could all be 0
-    for label in np.unique(fold[fold >= 0]):
+
+    def hold_out(label: float) -> bool:
         trained = fit.refit(data.take(fold != label))
         logliks[fold == label] = trained.model.loglik(unweighted.take(fold == label))
-        unconverged += not trained.converged
-    if unconverged:
+        return not trained.converged
+
+    if unconverged := sum(in_threads(hold_out, np.unique(fold[fold >= 0]).tolist())):
         notes.append(f"{unconverged} of the cross-validation fits had not converged.")
     return logliks
 
@@ -328,7 +335,7 @@ def _cross_validated(fit: Fit[Any], fold: Floats, notes: list[str]) -> Floats:
 def _noting(notes: list[str], lack: str) -> Iterator[None]:
     """Turn one model's trouble into a note in its row."""
     try:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with quietly():
             yield
     except (InputError, ArithmeticError, np.linalg.LinAlgError) as error:
         notes.append(f"{lack}: {error}")

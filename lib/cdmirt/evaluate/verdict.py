@@ -15,12 +15,12 @@ from cdmirt.data.responses import Responses, check_responses
 from cdmirt.evaluate.best_chance import Search, design_effect, free_parameters, on_levels, search
 from cdmirt.evaluate.comparison import gap_se, tabulate
 from cdmirt.evaluate.dependence import Cluster, dependent_clusters, thinned
+from cdmirt.kernels.threads import side_by_side
 from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.forms import grouped_by_form, settled
 from cdmirt.models.levels.fit import LevelFit
 from cdmirt.models.levels.shape import THRESHOLD
-from cdmirt.models.result import Fit
-from cdmirt.progress import progress
+from cdmirt.models.result import Fit, quietly
 
 FAMILIES = ("binary", "continuous")
 
@@ -184,12 +184,17 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
 
 
 def _searches(data: Responses, seed: int) -> dict[str, Search]:
-    searches, effect = {}, design_effect(data)
-    with progress("Fitting each kind of skill", len(FAMILIES) + 1) as work:
-        for family in FAMILIES:
-            searches[family] = search(family, data, seed, effect)
-            work.advance()
-        return searches | {"ordered": on_levels(data, seed, effect)}
+    effect = design_effect(data)
+
+    def best_of(family: str) -> Search:
+        if family == "ordered":
+            return on_levels(data, seed, effect)
+        return search(family, data, seed, effect)
+
+    families = (*FAMILIES, "ordered")
+    with quietly():
+        found = side_by_side(best_of, families, "Fitting each kind of skill")
+    return dict(zip(families, found, strict=True))
 
 
 class _Lead(NamedTuple):

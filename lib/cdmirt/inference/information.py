@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cdmirt.inference.mixture import STEP, Floats, nudged
 from cdmirt.inference.survey import Products
+from cdmirt.kernels.threads import side_by_side
 
 FLAT = 1e-6  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
 
@@ -73,6 +74,10 @@ def by_differences(
     gradient: Callable[[Floats], Floats], estimates: Floats, rows: NDArray[np.intp], step: float
 ) -> Floats:
     """Those rows of the observed information, by central differences of the gradient."""
-    moves = step * np.eye(len(estimates))[rows]
-    falls = [gradient(estimates - move) - gradient(estimates + move) for move in moves]
-    return np.reshape(falls, moves.shape) / (2 * step)
+
+    def row(parameter: int) -> Floats:
+        move = step * (np.arange(len(estimates)) == parameter)
+        return (gradient(estimates - move) - gradient(estimates + move)) / (2 * step)
+
+    found = side_by_side(row, rows.tolist(), "Computing standard errors")
+    return np.reshape(found, (len(rows), len(estimates)))

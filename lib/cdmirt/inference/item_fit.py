@@ -18,16 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc, fdtrc
 
-from cdmirt.inference.mixture import (
-    Floats,
-    Group,
-    inside,
-    linked,
-    own_slopes,
-    posteriors,
-    slopes,
-    span,
-)
+from cdmirt.inference.mixture import Floats, Group, inside, linked, posteriors, span
 from cdmirt.inference.survey import Survey
 
 BINS = 101  # of the share right among the other items, which are then merged into groups
@@ -43,25 +34,23 @@ class _Residuals(NamedTuple):
 
 
 def item_fit(
-    groups: list[Group], survey: Survey, estimates: Floats, held: NDArray[np.bool_], q: NDArray[Any]
+    groups: list[Group], survey: Survey, held: NDArray[np.bool_], q: NDArray[Any]
 ) -> pd.DataFrame:
     """A row for each item. Times and groups are pooled. Parameters `held` at a bound are known."""
     items = len(q)
     totals = np.zeros((4, items, BINS))  # responses, right, expected, variance
-    derivatives, covariance = np.zeros((len(estimates), BINS)), np.zeros((items, items))
-    owner = np.full(len(estimates), -1)
+    derivatives, covariance = np.zeros((len(held), BINS)), np.zeros((items, items))
+    owner = np.full(len(held), -1)
     shape = items, len(survey.weights), groups[0].y.shape[1] // items
     residuals = _Residuals(np.zeros(shape, "f"), np.zeros(shape, np.int8))
-    for y, nodes, persons in groups:
-        success, weights = nodes(estimates)
-        chance = inside(success).reshape(len(weights), -1, items)
-        own = own_slopes(slopes(nodes, estimates), items)
-        free = [k for k in own if not held[k]]
-        owner[free] = [own[k][0][0] % items for k in free]
+    for y, persons, success, weights, slopes in groups:
+        chance, own = inside(success).reshape(len(weights), -1, items), slopes()
+        own = own.where(own.of_one_item(np.arange(y.shape[1]) % items) & ~held[own.parameter])
+        free, column = np.unique(own.parameter, return_inverse=True)
+        owner[own.parameter] = own.cell % items
         for time in range(chance.shape[1]):
-            terms = np.zeros((len(weights), len(free)))
-            for column, (moved, slope) in enumerate(own[k] for k in free):
-                terms[:, column] = slope @ (moved // items == time)
+            terms, now = np.zeros((len(weights), len(free))), own.cell // items == time
+            terms[:, column[now]] = own.success[now].T
             answers = y[:, time * items : (time + 1) * items]
             mass, p, terms = _distinct(weights, chance[:, time], terms)
             sat = np.flatnonzero((answers >= 0).any(axis=1))

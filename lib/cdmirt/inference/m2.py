@@ -22,21 +22,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, block_diag, cholesky, solve_triangular
+from scipy.linalg import block_diag, cholesky, solve_triangular
 from scipy.special import chdtrc, chndtr, chndtrinc
 
 from cdmirt.inference.margins import Margins, srmsr
-from cdmirt.inference.mixture import (
-    Cells,
-    Floats,
-    Group,
-    inside,
-    linked,
-    own_slopes,
-    posteriors,
-    slopes,
-    span,
-)
+from cdmirt.inference.mixture import Cells, Floats, Group, Slopes, inside, linked, posteriors, span
 from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import chunks
 
@@ -74,22 +64,15 @@ class _Part:
     """The margins of persons who share a group and are linked by their cells."""
 
     def __init__(
-        self,
-        y: NDArray[Any],
-        sampling: Floats,
-        cells: Cells,
-        mixture: tuple[Floats, Floats],
-        derivatives: list[tuple[Cells, Floats, Floats]],
-        most: int,
+        self, group: Group, rows: Cells, cells: Cells, slopes: Slopes, survey: Survey, most: int
     ) -> None:
-        self.y, self.sampling, self.cells = y, sampling, cells
-        self.size, self.observed = sampling.sum(), Margins.observed(y, sampling)
-        self.complete = bool((y >= 0).all())
-        self.success, self.weights = inside(mixture[0][:, cells]), mixture[1]
-        self.derivatives = []
-        for moved, slope, mass in derivatives:
-            own = np.isin(moved, cells)
-            self.derivatives.append((np.searchsorted(cells, moved[own]), slope[:, own], mass))
+        self.members, self.cells = group.rows[rows], cells
+        self.y, self.sampling = group.y[rows][:, cells], survey.weights[self.members]
+        self.size, self.observed = self.sampling.sum(), Margins.observed(self.y, self.sampling)
+        self.complete = bool((self.y >= 0).all())
+        self.success, self.weights = inside(group.success[:, cells]), group.weights
+        own = slopes.where(np.isin(slopes.cell, cells))
+        self.slopes = own._replace(cell=np.searchsorted(cells, own.cell))
         self.i, self.j = i, j = _chosen(self.observed.seen, most)
         self.centre = self.weights @ self.success
         self.means = means = _after_one(self.success - self.centre)
@@ -101,35 +84,38 @@ class _Part:
         return self.complete and len(self.y) >= max(len(self.i), PERSONS_PER_CELL * len(self.cells))
 
     def factorise(self, exact: bool) -> None:
-        """Prepare `whitened`. Where V only weights the margins, a sample of the nodes will do."""
-        weights = self.weights
+        """Prepare `whitened`.
+
+        Where V only weights the margins, single precision and a sample of the nodes will do.
+        """
+        weights, (precision, ridge) = self.weights, ("d", 1e-10) if exact else ("f", 1e-4)
         if not exact and len(weights) > MOST_NODES:
             weights = np.diff(np.round(MOST_NODES * weights.cumsum()), prepend=0) / MOST_NODES
         kept = weights > 0
         variances = np.pad(self.success[kept] * (1 - self.success[kept]), ((0, 0), (1, 0)))
-        covariance = _covariance(self.means[kept], variances, weights[kept], self.i, self.j)
-        covariance[np.diag_indices(len(self.i))] *= 1 + 1e-10
-        covariance *= self.size
-        self.factor = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
+        moments = (own.astype(precision) for own in (self.means[kept], variances, weights[kept]))
+        covariance = _covariance(*moments, self.i, self.j)
+        covariance[np.diag_indices(len(self.i))] *= 1 + ridge
+        self.factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 
-    def whitened(self, columns: Floats) -> Floats:
-        return solve_triangular(self.factor, columns, lower=True, check_finite=False)
+    def whitened(self, columns: NDArray[Any]) -> Floats:
+        """In double precision, unless both the columns and V are in single."""
+        solved = solve_triangular(self.factor, columns, lower=True, check_finite=False)
+        return solved / np.sqrt(self.size)
 
     def jacobian(self) -> Floats:
         """Of the expected products, through the nodes' success and then through their mass."""
-        means, i, j = self.means, self.i, self.j
-        columns = np.zeros((len(self.derivatives), len(i)))
-        for column, (moved, slope, _) in zip(columns, self.derivatives, strict=True):
-            half = np.zeros((means.shape[1],) * 2)
-            half[moved + 1] = slope.T * self.weights @ means
-            column += half[i, j] + half[j, i]
-        latent = [k for k, (*_, mass) in enumerate(self.derivatives) if mass.any()]
-        if latent:
-            masses = np.array([self.derivatives[k][2] for k in latent])
-            for rows in chunks(len(means), 256):
-                by_cell = means[rows].T.copy()  # whose rows are far quicker to gather
-                columns[latent] += masses[:, rows] @ (by_cell[i] * by_cell[j]).T
-        return self.whitened(self.size * columns.T)
+        means, i, j, slopes = self.means, self.i, self.j, self.slopes
+        margin = np.full((means.shape[1],) * 2, -1)  # of each pair; the last column takes the rest
+        margin[i, j] = margin[j, i] = np.arange(len(i))
+        columns = np.zeros((len(slopes.weights), len(i) + 1))
+        through_success = slopes.success @ (self.weights[:, None] * means)
+        np.add.at(columns, (slopes.parameter[:, None], margin[slopes.cell + 1]), through_success)
+        latent = np.flatnonzero(slopes.weights.any(axis=1))
+        for nodes in chunks(len(means), 64) if len(latent) else []:
+            by_cell = means[nodes].T.copy()  # whose rows are far quicker to gather
+            columns[latent, :-1] += slopes.weights[latent, nodes] @ (by_cell[i] * by_cell[j]).T
+        return self.whitened(self.size * columns[:, :-1].T)
 
     def total(self) -> Floats:
         """The sum of the persons' residuals, if the data are complete."""
@@ -143,33 +129,32 @@ class _Part:
     def by_person(self, y: NDArray[Any]) -> tuple[Floats, Floats]:
         """Residuals (persons, margins), and the scores of the parameters if cells are missing."""
         i, j = self.i, self.j
-        x = _after_one(y - self.centre)
+        x = _after_one(y - self.centre).astype(self.factor.dtype)
+        means, expected = self.means.astype(x.dtype), self.expected.astype(x.dtype)
         if self.complete:
-            scores = np.zeros((len(y), len(self.derivatives)))
-            return self.whitened((x[:, i] * x[:, j] - self.expected).T).T, scores
+            scores = np.zeros((len(y), len(self.slopes.weights)))
+            return self.whitened((x[:, i] * x[:, j] - expected).T).T, scores
         posterior = np.concatenate([p for _, p in posteriors(y, self.success, self.weights)])
         missing = np.pad(y < 0, ((0, 0), (1, 0)))
-        x = np.where(missing, posterior @ self.means, x)
+        chances = posterior.astype(x.dtype)
+        x = np.where(missing, chances @ means, x)
         products = x[:, i] * x[:, j]
         neither = missing[:, i] & missing[:, j]
         rows, needed = np.flatnonzero(neither.any(axis=1)), np.flatnonzero(neither.any(axis=0))
         for some in chunks(len(needed), 512):
             own = needed[some]
             at = np.ix_(rows, own)
-            guessed = posterior[rows] @ (self.means[:, i[own]] * self.means[:, j[own]])
+            guessed = chances[rows] @ (means[:, i[own]] * means[:, j[own]])
             products[at] = np.where(neither[at], guessed, products[at])
-        return self.whitened((products - self.expected).T).T, self._scores(y, posterior)
+        return self.whitened((products - expected).T).T, self._scores(y, posterior)
 
     def _scores(self, y: NDArray[Any], posterior: Floats) -> Floats:
         """(persons, parameters) the gradients of the log-likelihoods, by Fisher's identity."""
-        masses = np.column_stack([mass for *_, mass in self.derivatives])
-        scores = posterior @ (masses / self.weights.clip(1e-300)[:, None])
-        cells = np.concatenate([moved for moved, *_ in self.derivatives])
-        slope = np.column_stack([slope for _, slope, _ in self.derivatives])
-        owner = np.arange(scores.shape[1]).repeat([len(moved) for moved, *_ in self.derivatives])
-        if_right = posterior @ (slope / self.success[:, cells]) * (y[:, cells] == 1)
-        if_wrong = posterior @ (slope / (1 - self.success[:, cells])) * (y[:, cells] == 0)
-        np.add.at(scores.T, owner, (if_right - if_wrong).T)
+        parameter, cells, success, weights = self.slopes
+        scores = posterior @ (weights / self.weights.clip(1e-300)).T
+        if_right = posterior @ (success.T / self.success[:, cells]) * (y[:, cells] == 1)
+        if_wrong = posterior @ (success.T / (1 - self.success[:, cells])) * (y[:, cells] == 0)
+        np.add.at(scores.T, parameter, (if_right - if_wrong).T)
         return scores
 
     def overfit(self, answers: Floats) -> float:
@@ -180,12 +165,9 @@ class _Part:
         Bartlett's correction in factor analysis.
         """
         root = np.sqrt(self.weights[:, None] / (self.success * (1 - self.success)))
-        columns: list[list[Floats]] = [[] for _ in self.cells]
-        in_test = [(self.cells[moved], slope, mass) for moved, slope, mass in self.derivatives]
-        for moved, slope in own_slopes(in_test, len(answers)).values():
-            for cell, column in zip(np.searchsorted(self.cells, moved), slope.T, strict=True):
-                columns[cell].append(column * root[:, cell])
-        bases = [span(np.reshape(own, (-1, len(root))).T, len(own)) for own in columns]
+        slopes = self.slopes.where(self.slopes.of_one_item(self.cells % len(answers)))
+        by_cell = (slopes.success[slopes.cell == cell] * own for cell, own in enumerate(root.T))
+        bases = [span(own.T, len(own)) for own in by_cell]
         sizes = np.array([basis.shape[1] for basis in bases])
         owner, stacked = np.eye(len(sizes)).repeat(sizes, axis=0), np.column_stack(bases)
         alike = owner.T @ (stacked.T @ stacked) ** 2 @ owner
@@ -197,18 +179,16 @@ class _Part:
         return float(np.pad(gain, (1, 0))[self.i, self.j].sum() / self.size)
 
 
-def m2(groups: list[Group], survey: Survey, estimates: Floats, identified: int, items: int) -> M2:
-    """Test the groups' mixtures at `estimates`, which have `identified` parameters in all."""
+def m2(groups: list[Group], survey: Survey, identified: int, items: int) -> M2:
+    """Test the groups' mixtures, which have `identified` parameters in all."""
     designs = [list(linked(group.y)) for group in groups]
     most = int(MOST_MARGINS / np.sqrt(max(sum(map(len, designs)), 1)))  # which bounds the memory
-    parts, members, answers = [], [], np.zeros(items)
-    for (y, nodes, persons), design in zip(groups, designs, strict=True):
-        mixture, derivatives = nodes(estimates), list(slopes(nodes, estimates))
-        sampling = survey.weights[persons]
-        for rows, own in design:
-            parts.append(_Part(y[rows][:, own], sampling[rows], own, mixture, derivatives, most))
-            members.append(persons[rows])
-        answers += np.einsum("i,ij->j", sampling, y >= 0).reshape(-1, items).sum(axis=0)
+    parts, answers = [], np.zeros(items)
+    for group, design in zip(groups, designs, strict=True):
+        slopes = group.slopes()
+        parts += [_Part(group, rows, cells, slopes, survey, most) for rows, cells in design]
+        by_cell = np.einsum("i,ij->j", survey.weights[group.rows], group.y >= 0)
+        answers += by_cell.reshape(-1, items).sum(axis=0)
     margins = sum(len(part.i) for part in parts)
     _degrees_of_freedom(margins, 0)
     textbook = survey.simple and all(part.ample for part in parts)
@@ -227,7 +207,7 @@ def m2(groups: list[Group], survey: Survey, estimates: Floats, identified: int, 
         statistic = _length(np.concatenate([part.total() for part in parts]), basis) * df / free
         scale = information = 1.0
     else:
-        products, squares, simple = _between_persons(parts, basis, _clusters(survey, members))
+        products, squares, simple = _between_persons(parts, basis, _clusters(survey, parts))
         products -= sum(part.overfit(answers) for part in parts) * free / margins
         scale = np.sqrt(squares / df)
         information = simple / df / scale
@@ -246,7 +226,7 @@ def m2(groups: list[Group], survey: Survey, estimates: Floats, identified: int, 
     return M2(statistic, df, pvalue, rmsea(statistic - df), (low, high), gap)
 
 
-def _clusters(survey: Survey, members: list[Cells]) -> list[Cells] | None:
+def _clusters(survey: Survey, parts: list[_Part]) -> list[Cells] | None:
     """The clusters of each part's members, unless every person is sampled alone."""
     if (count := survey.clusters.max() + 1) == len(survey.weights):
         return None
@@ -254,7 +234,7 @@ def _clusters(survey: Survey, members: list[Cells]) -> list[Cells] | None:
         raise Untestable(
             f"M2 takes at most {MOST_CLUSTERS:,} clusters; the replicate weights show {count:,}."
         )
-    return [survey.clusters[rows] for rows in members]
+    return [survey.clusters[part.members] for part in parts]
 
 
 def _between_persons(
@@ -336,15 +316,16 @@ def _degrees_of_freedom(moments: int, identified: int) -> int:
 
 
 def _covariance(means: Floats, variances: Floats, weights: Floats, i: Cells, j: Cells) -> Floats:
-    """Of one person's products of cells i and j. Only the lower triangle is complete."""
-    total = np.zeros((len(i), len(i)), order="F")
-    expected = (means.T * weights @ means)[i, j]
-    for rows in chunks(len(weights), 256):  # between nodes
-        spread = (means[rows, i] * means[rows, j] - expected) * np.sqrt(weights[rows, None])
-        total = blas.dsyrk(1.0, spread.T, 1.0, total, lower=True, overwrite_c=True)
+    """Of one person's products of cells i and j."""
+    by_cell, expected = means.T.copy(), (means.T * weights @ means)[i, j]
+    total = np.zeros((len(i), len(i)), means.dtype)
+    for nodes in chunks(len(weights), MOST_NODES):  # between nodes
+        spread = by_cell[i, nodes] * by_cell[j, nodes] - expected[:, None]
+        spread *= np.sqrt(weights[nodes])
+        total += spread @ spread.T
     for cell in np.unique(j):  # within a node, products covary only through a shared cell
         sharing = np.flatnonzero((i == cell) | (j == cell))
-        partners = means[:, i[sharing] + j[sharing] - cell]
-        total[np.ix_(sharing, sharing)] += partners.T * (weights * variances[:, cell]) @ partners
+        partners = by_cell[i[sharing] + j[sharing] - cell] * np.sqrt(weights * variances[:, cell])
+        total[np.ix_(sharing, sharing)] += partners @ partners.T
     total[np.diag_indices(len(i))] += (variances.T * weights @ variances)[i, j]
     return total

@@ -127,12 +127,11 @@ def srmsr(parts: list[tuple[NDArray[Any], Floats, Floats, Floats]]) -> float:
     return float(np.sqrt(np.average(gap[varies] ** 2, weights=informed[varies])))
 
 
-def pair_fit(groups: list[Group], survey: Survey, estimates: Floats, cells: int) -> pd.DataFrame:
+def pair_fit(groups: list[Group], survey: Survey, cells: int) -> pd.DataFrame:
     """Each pair's residual log odds ratio over its standard error (Chen et al., 2013)."""
     observed, completed, expected = np.zeros((3, 3, cells, cells))
     totals = _Comparison(observed, completed, expected, np.zeros((cells, cells)))
-    for y, nodes, persons in groups:
-        success, weights = nodes(estimates)
+    for y, persons, success, weights, _ in groups:
         for rows, own in linked(y):
             sampling = survey.weights[persons[rows]]
             part = _compare(y[rows][:, own], sampling, success[:, own], weights)

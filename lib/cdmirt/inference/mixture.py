@@ -4,7 +4,9 @@ Given a node (a class, a path or a quadrature point), responses to the cells are
 cell is an item at a time. Responses are (persons, cells), and negative where missing.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +18,36 @@ from cdmirt.kernels.threads import chunks
 
 Floats = NDArray[np.float64]
 Cells = NDArray[np.intp]
-Nodes = Callable[[Floats], tuple[Floats, Floats]]  # to success (nodes, cells) and weights (nodes,)
 
 STEP = 1e-7  # of forward differences in double precision
+
+
+class Slopes(NamedTuple):
+    """A mixture's derivatives. There is an entry for each cell that a parameter moves."""
+
+    parameter: Cells  # (entries,)
+    cell: Cells  # (entries,)
+    success: Floats  # (entries, nodes)
+    weights: Floats  # (parameters, nodes)
+
+    def where(self, kept: NDArray[np.bool_]) -> Slopes:
+        """With only these entries."""
+        return Slopes(self.parameter[kept], self.cell[kept], self.success[kept], self.weights)
+
+    def of_one_item(self, item: Cells) -> NDArray[np.bool_]:
+        """(entries,) those whose parameter moves no other item. `item` is each cell's."""
+        pairs = np.unique(np.c_[self.parameter, item[self.cell]], axis=0)
+        return np.bincount(pairs[:, 0])[self.parameter] == 1
 
 
 class Group(NamedTuple):
     """Persons who share a distribution of the skills."""
 
     y: NDArray[Any]  # (persons, cells)
-    nodes: Nodes
     rows: NDArray[np.intp]  # (persons,) positions in the whole sample
+    success: Floats  # (nodes, cells)
+    weights: Floats  # (nodes,)
+    slopes: Callable[[], Slopes]  # which not every statistic needs
 
 
 def linked(y: NDArray[Any]) -> Iterator[tuple[NDArray[np.intp], Cells]]:
@@ -57,15 +78,6 @@ def nudged(x: Floats) -> Iterator[Floats]:
         yield moved
 
 
-def slopes(nodes: Nodes, x: Floats) -> Iterator[tuple[Cells, Floats, Floats]]:
-    """For each parameter: the cells it moves, and the derivatives of those and of the weights."""
-    success, weights = nodes(x)
-    for new_success, new_weights in map(nodes, nudged(x)):
-        moved = np.flatnonzero((new_success != success).any(axis=0))
-        change = new_success[:, moved] - success[:, moved]
-        yield moved, change / STEP, (new_weights - weights) / STEP
-
-
 def posteriors(y: NDArray[Any], success: Floats, weights: Floats) -> Iterator[tuple[slice, Floats]]:
     """Blocks of persons, with their posterior probabilities of the nodes."""
     logs = np.log(inside(np.c_[success, 1 - success])).T
@@ -75,20 +87,11 @@ def posteriors(y: NDArray[Any], success: Floats, weights: Floats) -> Iterator[tu
         yield rows, softmax(answers @ logs + prior, axis=1)
 
 
-def own_slopes(
-    derivatives: Iterable[tuple[Cells, Floats, Floats]], items: int
-) -> dict[int, tuple[Cells, Floats]]:
-    """The `slopes` of the parameters that move one item only, by their position."""
-    return {
-        k: (moved, slope)
-        for k, (moved, slope, _) in enumerate(derivatives)
-        if len(set(moved % items)) == 1
-    }
-
-
 def span(columns: Floats, most: int, tolerance: float = 1e-5) -> Floats:
     """An orthonormal basis of at most `most` vectors for what the columns reach, noise apart."""
     lengths = np.linalg.norm(columns, axis=0)
     moving = lengths > 1e-7 * lengths.max(initial=0)
-    basis, sizes, _ = np.linalg.svd(columns[:, moving] / lengths[moving], full_matrices=False)
-    return basis[:, : min(most, int((sizes > tolerance).sum()))]
+    scaled = columns[:, moving] / lengths[moving]
+    squares, axes = np.linalg.eigh(scaled.T @ scaled)  # far quicker than the SVD of long columns
+    kept = np.flatnonzero(squares > tolerance**2)[::-1][:most]
+    return scaled @ (axes[:, kept] / np.sqrt(squares[kept]))

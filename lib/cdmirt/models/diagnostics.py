@@ -17,12 +17,12 @@ from cdmirt.inference import margins
 from cdmirt.inference.item_fit import item_fit as score_groups
 from cdmirt.inference.m2 import M2, Untestable
 from cdmirt.inference.m2 import m2 as limited_information
-from cdmirt.inference.mixture import Group
+from cdmirt.inference.mixture import STEP, Group, Slopes, nudged
 from cdmirt.inference.reliability import agreement, empirical_reliability
 from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.design import responses_by_skill
-from cdmirt.models.model import Floats, Posterior
+from cdmirt.models.model import ALL, Floats, Integers, Posterior, Steps
 
 MAX_CELLS = 4000  # times by items, for statistics of their pairs
 
@@ -48,8 +48,11 @@ class Likelihood(Protocol):
     def person_scores(self) -> Iterator[tuple[NDArray[np.intp], Floats]]:
         """Blocks of persons' positions, and the gradients of their unweighted log-likelihoods."""
 
-    def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:
-        """A group as a mixture: success probabilities (nodes, times * items), and weights."""
+    def nodes(self, x: Floats, group: int = 0, steps: Steps = ALL) -> tuple[Floats, Floats]:
+        """A group as a mixture: success probabilities (nodes, times * steps), and weights."""
+
+    def moved_steps(self, x: Floats, group: int) -> Integers:
+        """All the steps of the items whose chances at the nodes may differ from the estimates'."""
 
     def means(self, x: Floats) -> Floats:
         """(groups, times, skills): the mean of theta, or the share of masters."""
@@ -75,9 +78,7 @@ def with_intervals(table: pd.DataFrame, level: float, df: float = np.inf) -> pd.
 def m2(data: Responses, likelihood: Likelihood, identified: int) -> M2:
     try:
         groups = _groups(data, _cells(data), likelihood)
-        return limited_information(
-            groups, survey_of(data), likelihood.estimates, identified, len(data.items)
-        )
+        return limited_information(groups, survey_of(data), identified, len(data.items))
     except Untestable as reason:
         raise InputError(str(reason)) from None
 
@@ -85,16 +86,14 @@ def m2(data: Responses, likelihood: Likelihood, identified: int) -> M2:
 @serial_blas()
 def item_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
     groups = _groups(data, data.y.reshape(len(data.y), -1), likelihood)
-    table = score_groups(
-        groups, survey_of(data), likelihood.estimates, likelihood.on_boundary, data.blueprint.q
-    )
+    table = score_groups(groups, survey_of(data), likelihood.on_boundary, data.blueprint.q)
     return _adjusted(table.set_axis(pd.Index(data.items, name="item")), adjust)
 
 
 @serial_blas()
 def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFrame:
     groups = _groups(data, _cells(data), likelihood)
-    table = margins.pair_fit(groups, survey_of(data), likelihood.estimates, data.y[0].size)
+    table = margins.pair_fit(groups, survey_of(data), data.y[0].size)
     names = {}
     for number, side in enumerate(("first", "second"), 1):
         time, item = np.divmod(table.pop(side).to_numpy(), len(data.items))
@@ -136,13 +135,30 @@ def reliability(data: Responses, posterior: Posterior) -> pd.DataFrame:
 
 def _groups(data: Responses, y: NDArray[Any], likelihood: Likelihood) -> list[Group]:
     """Without the persons who have no weight."""
-    weights = survey_of(data).weights
-    members = [rows[weights[rows] > 0] for rows in data.members]
-    return [
-        Group(y[rows], partial(likelihood.nodes, group=group), rows)
-        for group, rows in enumerate(members)
-        if (y[rows] >= 0).any()
-    ]
+    sampling, groups = survey_of(data).weights, []
+    for group, members in enumerate(data.members):
+        rows = members[sampling[members] > 0]
+        if (y[rows] >= 0).any():
+            success, weights = likelihood.nodes(likelihood.estimates, group)
+            by_step = success.reshape(len(weights), len(data.times), -1)
+            slopes = partial(_slopes, likelihood, group, by_step, weights)
+            groups.append(Group(y[rows], rows, success, weights, slopes))
+    return groups
+
+
+def _slopes(likelihood: Likelihood, group: int, success: Floats, weights: Floats) -> Slopes:
+    """By forward differences from the mixture at the estimates, with (nodes, times, steps)."""
+    cells = np.arange(success[0].size).reshape(success[0].shape)
+    by_cell, columns = success.reshape(len(weights), -1).T.copy(), []
+    for parameter, x in enumerate(nudged(likelihood.estimates)):
+        steps = likelihood.moved_steps(x, group)
+        new_success, new_weights = likelihood.nodes(x, group, steps)
+        own = cells[:, steps].ravel()
+        change = new_success.T - by_cell[own]
+        moved = change.any(axis=1)
+        slopes = change[moved] / STEP, (new_weights - weights)[None] / STEP
+        columns.append((np.full(moved.sum(), parameter), own[moved], *slopes))
+    return Slopes._make(map(np.concatenate, zip(*columns, strict=True)))
 
 
 def _cells(data: Responses) -> NDArray[Any]:

@@ -29,9 +29,9 @@ class Predictor:
     """Predicts from the responses in `known`, at the model's estimates."""
 
     def __init__(self, model: Model[Any], known: Responses) -> None:
-        self._model = model.plug_in()
+        self._model = model
         self._known = replace(known, weights=None, replicates=None, covariates={})
-        self._loglik = self._model.posterior(self._known).loglik
+        self._loglik = self._model.loglik(self._known)
 
     def held_out(self, item: int, scores: NDArray[np.int8]) -> HeldOut:
         """For an item's `scores` (persons, times), which need not be among those known."""
@@ -42,5 +42,5 @@ class Predictor:
         if len(response):
             altered = self._known.take(person[response])
             altered.y[np.arange(len(response)), time[response], item] = other
-            loglik[response, other] = self._model.posterior(altered).loglik
+            loglik[response, other] = self._model.loglik(altered)
         return HeldOut(person, time, scores[person, time], log_softmax(loglik, axis=1))

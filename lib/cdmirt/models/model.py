@@ -18,6 +18,8 @@ from cdmirt.models.records import Stored
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Steps = Integers | slice  # positions among the items of `Blueprint.steps`
+ALL = slice(None)
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 

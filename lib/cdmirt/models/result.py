@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -36,6 +37,11 @@ MAX_PARAMETERS = 4000  # for standard errors and fit statistics
 
 class ConvergenceWarning(UserWarning):
     """An estimator stopped before it converged."""
+
+
+def quietly() -> AbstractContextManager[None]:
+    """A block without `ConvergenceWarning`. Threads share that state, so enter it before them."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,7 +177,7 @@ class Fit(
 
     def _resumed(self, data: Responses) -> Fit[Any]:
         """A model that cannot start from its estimates starts afresh."""
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with quietly():
             return self.model.fit(data)
 
     @cached_property
@@ -285,11 +291,11 @@ class Fit(
 
     def m2(self) -> M2:
         """The M2 test of absolute fit, with RMSEA, its 90% interval and SRMSR."""
-        return self._m2
-
-    @cached_property
-    def _m2(self) -> M2:
-        return diagnostics.m2(self.data.steps, self._checked_likelihood, self.n_identified)
+        # In Python 3.11, fits in different threads would take turns at a cached property.
+        if "_m2" not in (kept := vars(self)):
+            likelihood = self._checked_likelihood
+            kept["_m2"] = diagnostics.m2(self.data.steps, likelihood, self.n_identified)
+        return kept["_m2"]
 
     def item_fit(self, adjust: str = "holm") -> pd.DataFrame:
         """Observed against expected right answers, in groups of scores on the other items.

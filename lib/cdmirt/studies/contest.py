@@ -12,7 +12,7 @@ from cdmirt.data.errors import InputError, listing
 from cdmirt.evaluate.names import distinct
 from cdmirt.evaluate.scorings import growth_recovery, score_recovery, share_of_masters
 from cdmirt.models.model import Floats, Model, Simulation
-from cdmirt.studies.replication import Condition, replicate
+from cdmirt.studies.replication import Analyse, Condition, Generate, replicate
 from cdmirt.studies.study import Study
 
 Simulate = Callable[[Condition, np.random.Generator], Simulation]
@@ -64,9 +64,16 @@ def contest(
     if not isinstance(models, Mapping):
         listed = list(models)
         models = dict(zip(distinct(model.name for model in listed), listed, strict=True))
+    return replicate(design, *as_study(simulate, models), **options)
+
+
+def as_study(
+    simulate: Simulate, models: Mapping[str, Model]
+) -> tuple[Generate, dict[str, Analyse]]:
+    """A contest, in the terms of `replicate`."""
     binary_first = sorted(models, key=lambda name: models[name].family)
-    analyses = {name: partial(_fit_and_score, models[name]) for name in binary_first}
-    return replicate(design, partial(_trial, simulate), analyses, **options)
+    analyses: dict[str, Analyse] = {n: partial(_fit_and_score, models[n]) for n in binary_first}
+    return partial(_trial, simulate), analyses
 
 
 def _trial(simulate: Simulate, condition: Condition, rng: np.random.Generator) -> _Trial:

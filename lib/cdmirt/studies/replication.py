@@ -99,29 +99,51 @@ def replicate(
     >>> cm.studies.replicate(design, generate, {"mean": mean}, replications=5, seed=1, jobs=1)
     <Study of 2 condition(s) x 5 replication(s). Analyses: 10 done, 0 unconverged, 0 failed>
     """
-    tasks = _tasks(design, analyses, replications, seed, jobs)
-    with own_code_by_value():
-        functions = cloudpickle.dumps((generate, dict(analyses)))
-    files = _files(cache, (generate, dict(analyses)), tasks) if cache else []
-    done = {i: kept for i, file in enumerate(files) if (kept := _recall(file))}
-    calls = [(i, task, functions, library()) for i, task in enumerate(tasks) if i not in done]
-    with (
-        shown("Replications", len(calls), show=progress) as work,
-        closing(dispatch(_run, calls, jobs, cluster)) as finished,
-    ):
-        for i, outcomes in finished:
-            done[i] = outcomes
-            # A failure may be the machine's, such as a lack of memory: try its stream again.
-            if files and all(outcome.status != FAILED for outcome in outcomes.values()):
-                _keep(files[i], outcomes)
-            work.advance()
-    study = _collect(design, replications, [done[i] for i in range(len(tasks))])
-    if len(failures := study.log.loc[study.log["status"] == FAILED, "message"]):
-        logging.getLogger(__name__).warning(
-            "%d of %d analyses failed, the first with %s",
-            *(len(failures), len(study.log), failures.iloc[0]),
-        )
-    return study
+    study = Launched(design, generate, analyses, replications, seed, jobs, cluster, cache)
+    return study.wait(progress)
+
+
+class Launched:
+    """A study that the workers have begun. The arguments are those of `replicate`."""
+
+    def __init__(
+        self,
+        design: pd.DataFrame,
+        generate: Generate,
+        analyses: Mapping[str, Analyse],
+        replications: int,
+        seed: int,
+        jobs: int | None,
+        cluster: str | None,
+        cache: str | PathLike[str] | None,
+    ) -> None:
+        self._design, self._replications = design, replications
+        tasks = _tasks(design, analyses, replications, seed, jobs)
+        with own_code_by_value():
+            functions = cloudpickle.dumps((generate, dict(analyses)))
+        self._files = _files(cache, (generate, dict(analyses)), tasks) if cache else []
+        self._done = {i: kept for i, file in enumerate(self._files) if (kept := _recall(file))}
+        calls = [(i, t, functions, library()) for i, t in enumerate(tasks) if i not in self._done]
+        self._calls, self._finished = len(calls), dispatch(_run, calls, jobs, cluster)
+
+    def wait(self, progress: bool = True) -> Study:
+        with shown("Replications", self._calls, show=progress) as work, closing(self._finished):
+            for i, outcomes in self._finished:
+                self._done[i] = outcomes
+                # A failure may be the machine's, such as a lack of memory: try its stream again.
+                if self._files and all(own.status != FAILED for own in outcomes.values()):
+                    _keep(self._files[i], outcomes)
+                work.advance()
+        if len(self._done) < len(self._design) * self._replications:
+            raise InputError("These simulations were interrupted. Start them again.")
+        done = [self._done[i] for i in sorted(self._done)]
+        study = _collect(self._design, self._replications, done)
+        if len(failures := study.log.loc[study.log["status"] == FAILED, "message"]):
+            logging.getLogger(__name__).warning(
+                "%d of %d analyses failed, the first with %s",
+                *(len(failures), len(study.log), failures.iloc[0]),
+            )
+        return study
 
 
 def _tasks(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from html import escape
@@ -24,8 +25,8 @@ from cdmirt.models.irt.separate import SeparateCalibration
 from cdmirt.models.model import Model, Seed, Simulation
 from cdmirt.models.result import Fit
 from cdmirt.models.summary import without_maths
-from cdmirt.studies.contest import contest, loss
-from cdmirt.studies.replication import Condition
+from cdmirt.studies.contest import as_study, loss
+from cdmirt.studies.replication import Condition, Launched
 from cdmirt.studies.study import Study
 
 # Column of the study's results: (measure, scoring).
@@ -61,7 +62,11 @@ class Robustness:
     binary: Fit
     continuous: Fit
     models: dict[str, str]
-    study: Study
+    _study: Study | Callable[[], Study]
+
+    @cached_property
+    def study(self) -> Study:
+        return self._study if isinstance(self._study, Study) else self._study()
 
     @property
     def _scorings(self) -> dict[str, tuple[str, str]]:
@@ -166,6 +171,7 @@ def robustness(
     cluster: str | None = None,
     cache: str | PathLike[str] | None = None,
     progress: bool = True,
+    wait: bool = True,
 ) -> Robustness:
     """Calibrate both families on `data`, simulate its design from each, and fit both to both.
 
@@ -185,6 +191,8 @@ def robustness(
         A `GDM`, or an FOHM of one, to fit to the same samples as a third model.
     seed, jobs, cluster, cache, progress
         As for `cdmirt.studies.replicate`.
+    wait : bool
+        False returns as soon as the workers have begun. The first use of a result then waits.
 
     Returns
     -------
@@ -206,17 +214,10 @@ def robustness(
     truths = {truth: fit.model.plug_in() for truth, fit in fits.items()}
     models: list[Any] = [_Refitted.of(c) if isinstance(c, Fit) else c for c in given.values()]
     names = distinct(model.name for model in models)
-    study = contest(
-        pd.DataFrame({"truth": list(fits)}),
-        partial(_simulate, truths, answered),
-        dict(zip(names, models, strict=True)),
-        replications=replications,
-        seed=seed,
-        jobs=jobs,
-        cluster=cluster,
-        cache=cache,
-        progress=progress,
-    )
+    steps = as_study(partial(_simulate, truths, answered), dict(zip(names, models, strict=True)))
+    design = pd.DataFrame({"truth": list(fits)})
+    launched = Launched(design, *steps, replications, seed, jobs, cluster, cache)
+    study = launched.wait(progress) if wait else partial(launched.wait, progress)
     labels = dict(zip(given, names, strict=True))
     return Robustness(fits["binary"], fits["continuous"], labels, study)
 

@@ -16,6 +16,7 @@ from cdmirt.models.forms import settled
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import Rasch
 from cdmirt.models.result import Fit
+from cdmirt.studies.robustness import Robustness
 
 Fits = dict[str, Fit[Any]]  # by family
 
@@ -79,12 +80,16 @@ def contestants(verdict: Verdict, fits: Fits, predicted: pd.DataFrame | None) ->
 
 
 def recommend(
-    data: Responses, verdict: Verdict, fits: Fits, predicted: pd.DataFrame | None, safer: str | None
+    data: Responses,
+    verdict: Verdict,
+    fits: Fits,
+    predicted: pd.DataFrame | None,
+    check: Robustness | None,
 ) -> Choice:
     """Choose among the finalists. Those of a sample are fitted again to all of `data`."""
     if not fits:
         return _overall(data)
-    family, reason = _preferred(verdict, fits, _best_predictor(predicted), safer)
+    family, reason = _preferred(verdict, fits, _best_predictor(predicted), check)
     everyone = {
         name: fit if len(fit.data.y) == len(data.y) else fit.refit(data)
         for name, fit in fits.items()
@@ -99,7 +104,7 @@ def _best_predictor(predicted: pd.DataFrame | None) -> str | None:
 
 
 def _preferred(
-    verdict: Verdict, fits: Fits, predictor: str | None, safer: str | None
+    verdict: Verdict, fits: Fits, predictor: str | None, check: Robustness | None
 ) -> tuple[str, str]:
     predicts = "it best predicts the answers of students who were left out of the fit"
     if len(fits) == 1:
@@ -110,8 +115,8 @@ def _preferred(
         return "ordered", "it alone lets the skills be of different kinds"
     if verdict.family in fits:
         return verdict.family, "it is the best model of the family that the data favour"
-    if safer and not verdict.dependent_items:  # which the simulations lack
-        return safer, "in simulations of this test, it loses less when it is the wrong model"
+    if check and not verdict.dependent_items and check.safer:  # the simulations have no such items
+        return check.safer, "in simulations of this test, it loses less when it is the wrong model"
     if predictor:
         return predictor, predicts
     best = _best_by_aic(list(fits.values()))

@@ -27,7 +27,7 @@ from cdmirt.models.estimation.component import Component
 from cdmirt.models.estimation.draws import Sampled
 from cdmirt.models.estimation.e_step import EStep, layout
 from cdmirt.models.estimation.passage_step import PassageStep
-from cdmirt.models.model import Floats, Integers
+from cdmirt.models.model import ALL, Floats, Integers, Steps
 from cdmirt.models.passages import passage_of
 from cdmirt.models.records import Stored
 
@@ -64,9 +64,9 @@ class Parameters(
         answers = np.concatenate([self.success, self.testlet_sd])
         return [answers, *(own for first, steps in by_group for own in (first, *steps))]
 
-    def effects(self, normals: Floats) -> Floats:
+    def effects(self, normals: Floats, steps: Steps = ALL) -> Floats:
         """(..., steps) what the passages add to the logits, from normals (..., passages)."""
-        passage = passage_of(self.blueprint)
+        passage = passage_of(self.blueprint)[steps]
         return normals[..., passage] * np.append(self.testlet_sd, 0)[passage]
 
 

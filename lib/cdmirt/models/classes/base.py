@@ -18,6 +18,7 @@ from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.testlets import shifted
 from cdmirt.models.estimation.e_step import layout
+from cdmirt.models.estimation.em import joined
 from cdmirt.models.model import Floats, Integers, Model, Posterior
 
 Summarise = Callable[[Floats], Floats]
@@ -90,6 +91,12 @@ class ClassModel(
             return e_step.smooth(where, np.concatenate([responses, latent.ravel()]), summarise)
 
         return smooth
+
+    @serial_blas()
+    def loglik(self, data: Responses) -> Floats:
+        parts = self.assembly
+        probabilities = joined(parts.components, self.values.vectors)
+        return parts.e_step(data.aligned_to(self.blueprint)).logliks(parts.layout, probabilities)
 
     def posterior(self, data: Responses) -> Posterior:
         def moments(values: Parameters) -> Summarise:

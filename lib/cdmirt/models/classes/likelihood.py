@@ -16,7 +16,7 @@ from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.testlets import shifted
 from cdmirt.models.estimation.e_step import EStep
 from cdmirt.models.estimation.em import joined, slices
-from cdmirt.models.model import Floats, Integers
+from cdmirt.models.model import ALL, Floats, Integers, Steps
 from cdmirt.models.passages import crossed
 
 MOST_PATHS = 2**14
@@ -89,31 +89,40 @@ class ClassLikelihood:
     def means(self, x: Floats) -> Floats:
         return self._parts.means(self.values(x))
 
-    def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:
+    def nodes(self, x: Floats, group: int = 0, steps: Steps = ALL) -> tuple[Floats, Floats]:
         """A node is a class at one time, or a path of states, with any passages' effects."""
         parts, values = self._parts, self.values(x)
-        success, weights = self._of_skills(values, group)
+        success, weights = self._of_skills(values, group, steps)
         if not parts.testlets:
             return success, weights
         if group not in self._crossed:
-            at_estimates = self._of_skills(self._values, group)[1]
+            at_estimates = self._of_skills(self._values, group, steps)[1]
             self._crossed[group] = crossed(at_estimates, parts.times * len(values.testlet_sd))
         node, share, normals = self._crossed[group]
-        effects = values.effects(normals.reshape(len(node), parts.times, -1))
+        effects = values.effects(normals.reshape(len(node), parts.times, -1), steps)
         return shifted(success[node], effects.reshape(len(node), -1)), weights[node] * share
 
-    def _of_skills(self, values: Parameters, group: int) -> tuple[Floats, Floats]:
+    def moved_steps(self, x: Floats, group: int) -> Integers:
+        items, answers = self._parts.items, self._parts.components[0]
+        before, after = (
+            answers.probabilities(self._coordinates[0].parameters(own[self._own[0]]))
+            for own in (self.estimates, x)
+        )
+        return np.unique(items.item_of[(before != after).reshape(-1, items.size).any(axis=0)])
+
+    def _of_skills(self, values: Parameters, group: int, steps: Steps) -> tuple[Floats, Floats]:
         parts = self._parts
-        success = parts.success(values)[parts.layout.reduced.T]
+        success = parts.success(values)[parts.layout.reduced[steps].T]
         initial = parts.initial(values)[group]
         if parts.times == 1:
             return success, np.bincount(parts.layout.cells, initial).astype(float)
         if group not in self._paths:
             self._paths[group] = _paths(parts, self._values, group)
         states, moves, stands_for = self._paths[group]
-        steps = parts.steps(values)[group][np.arange(parts.times - 1), moves]
-        weights = stands_for * initial[states[:, 0]] * steps.prod(axis=1)
-        return success[states].reshape(len(states), -1), weights / weights.sum()
+        weights = stands_for * initial[states[:, 0]]
+        for chances, own in zip(parts.steps(values)[group], moves.T, strict=True):
+            weights *= chances[own]
+        return success.take(states, axis=0).reshape(len(states), -1), weights / weights.sum()
 
     def reported(self, x: Floats) -> pd.Series:
         index, exists = self._index
@@ -169,8 +178,8 @@ def _thinned(weights: Floats) -> tuple[Integers, Floats]:
     """
     if len(weights) <= MOST_PATHS:
         return np.arange(len(weights)), np.ones(len(weights))
-    falling = np.sort(weights)[::-1]
-    thresholds = falling[::-1].cumsum()[::-1][:MOST_PATHS] / np.arange(MOST_PATHS, 0, -1)
+    light, heavy = np.split(np.partition(weights, -MOST_PATHS), [-MOST_PATHS])
+    thresholds = (light.sum() + np.sort(heavy).cumsum()) / np.arange(1, MOST_PATHS + 1)
     chance = (weights / max(thresholds.min(), 1e-300)).clip(max=1)
     kept = np.flatnonzero(np.diff(np.floor(chance.cumsum() + 0.5), prepend=0))
     return kept, chance[kept]

@@ -13,6 +13,7 @@ from scipy.special import expit
 from cdmirt.models.components.latent import Name
 from cdmirt.models.components.parametric import Parametric
 from cdmirt.models.components.states import patterns
+from cdmirt.models.estimation.scoring import remembered
 from cdmirt.models.model import Floats
 
 # Equally spaced nodes integrate a logistic curve with slope 5 to about 1e-4.
@@ -43,6 +44,7 @@ class HigherOrder(Parametric, kind="higher-order"):
         size, table = 2 ** (skills // 2), patterns(skills)
         return table[::size].astype(float), table[:size].astype(float)
 
+    @remembered
     def _at_nodes(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         """P(skill | node), and two factors (half-patterns, nodes) of P(pattern and node)."""
         logits = parameters.reshape(-1, 2) @ _TERMS

@@ -12,6 +12,7 @@ import numpy as np
 
 from cdmirt.models.components.latent import Name
 from cdmirt.models.components.parametric import Parametric
+from cdmirt.models.estimation.scoring import remembered
 from cdmirt.models.model import Floats, Integers
 
 
@@ -43,6 +44,7 @@ class LogLinear(Parametric, kind="log-linear"):
         first, second = (np.arange(2**half) for half in (skills - skills // 2, skills // 2))
         return 1.0 * (first[:, None] & first == first), 1.0 * (second[:, None] & second == second)
 
+    @remembered
     def probabilities(self, parameters: Floats) -> Floats:
         first, second = self._contains
         terms = np.zeros(len(self.states))

@@ -15,6 +15,7 @@ from cdmirt.models.model import Floats
 MEMORY = 4  # the curvature is fresh at each step, so old steps mislead more than they help
 LONG_MEMORY = 20  # where the curvature is only a diagonal
 NOISE = 0.5  # a smaller loss in the objective may be integration error
+SHORT = 0.1  # over a step that moves no parameter further, the gradient alone decides
 
 
 class Point(NamedTuple):
@@ -38,6 +39,14 @@ def _solved(here: Point, vector: Floats) -> Floats:
     return cho_solve(cho_factor(damped, check_finite=False), vector, check_finite=False)
 
 
+def _integration_error(here: Point, there: Point) -> float:
+    """The gap between a short step's gain and its gradients, where curvature cannot explain it."""
+    moved, gain = there.x - here.x, there.value - here.value
+    before, after = float(moved @ here.gradient), float(moved @ there.gradient)
+    error = abs(gain - (before + after) / 2)
+    return error if abs(moved).max() < SHORT and error > max(NOISE, before / 10) else 0.0
+
+
 class Ascent:
     """A search that keeps what it has learnt of the curvature when the objective is refined."""
 
@@ -51,18 +60,19 @@ class Ascent:
         x: Floats,
         tolerance: float,
         limit: int,
-        needless: Callable[[Floats], bool] = lambda _: False,
+        needless: Callable[[Point], bool] = lambda _: False,
     ) -> tuple[Point, bool]:
         """Ascend until the gain still to come is under `tolerance`. Says whether it got there.
 
-        It gives up at a point from which to go on is `needless`.
+        A gain under the objective's own error counts as none. The search gives up at a point from
+        which to go on is `needless`.
         """
-        here = objective(x)
+        here, error = objective(x), 0.0
         for _ in range(limit):
-            if needless(here.x):
+            if needless(here):
                 break
             step = self._direction(here)
-            if 0.5 * here.gradient @ step < tolerance:
+            if 0.5 * here.gradient @ step < max(tolerance, error):
                 return here, True
             self.iterations += 1
             there = self._line_search(objective, here, step / max(1.0, np.abs(step).max()))
@@ -72,6 +82,7 @@ class Ascent:
                 self._history.clear()
                 continue
             moved, fall = there.x - here.x, here.gradient - there.gradient
+            error = _integration_error(here, there)
             if moved @ fall > 0.01 * moved @ here.gradient:
                 memory = MEMORY if here.curvature.ndim == 2 else LONG_MEMORY
                 self._history = [*self._history[1 - memory :], (moved, fall)]
@@ -96,7 +107,8 @@ class Ascent:
             there = objective(here.x + step)
             before, after = float(here.gradient @ step), float(there.gradient @ step)
             gain = there.value - here.value
-            if gain > NOISE or (gain > -NOISE and after > -0.9 * before):
+            noise = np.inf if abs(step).max() < SHORT else NOISE
+            if gain > NOISE or (gain > -noise and after > -0.9 * before):
                 return there
             step = step * (max(before / (before - after), 0.1) if after < -before else 0.4)
         return None

@@ -1,10 +1,23 @@
 """A step of Fisher scoring within bounds, for M steps that have no closed form."""
 
 from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cdmirt.models.model import Floats
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def remembered(method: Method) -> Method:
+    """Keep the last results of a method of a parameter vector, which callers must not change.
+
+    The E step, the derivatives and the check of a step all ask about the same few points.
+    """
+    at = lru_cache(16)(lambda part, parameters: method(part, np.frombuffer(parameters)))
+    return wraps(method)(lambda part, x: at(part, np.asarray(x, float).tobytes()))  # type: ignore[return-value]
 
 
 def scoring_step(

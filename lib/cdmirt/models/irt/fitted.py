@@ -16,7 +16,7 @@ from cdmirt.models.irt.item_table import passage_sds, success
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.normal import Normal
 from cdmirt.models.irt.parameters import SHAPES, LogisticParameters
-from cdmirt.models.model import Floats
+from cdmirt.models.model import ALL, Floats, Integers, Steps
 
 MANY = 20_000  # patterns, over which the rough rule's errors cancel to about 0.1% of an SE
 
@@ -55,7 +55,7 @@ class FittedLikelihood:
                     scores[:, own] = persons.person_scores(self.estimates[own], self._of.fine)
                 yield rows, scores
 
-    def nodes(self, x: Floats, group: int = 0) -> tuple[Floats, Floats]:
+    def nodes(self, x: Floats, group: int = 0, steps: Steps = ALL) -> tuple[Floats, Floats]:
         of_items, *latent = self._of.split(x)
         affine, passages = self._normals[group].affine(latent[group]), self._items.layout.passages
         times, dimensions = len(affine), self._of.dimensions
@@ -63,8 +63,15 @@ class FittedLikelihood:
         flat = affine.reshape(-1, affine.shape[2])
         skills = (flat[:, 0] + points[:, :dimensions] @ flat[:, 1:].T).reshape(-1, affine.shape[1])
         effects = points[:, dimensions:].reshape(len(skills), passages)
-        chances = success(self._items.blueprint, self._items.unpack(of_items), skills, effects)
+        table = self._items.unpack(of_items)
+        chances = success(self._items.blueprint, table, skills, effects, steps)
         return chances.reshape(len(points), -1), weights
+
+    def moved_steps(self, x: Floats, group: int) -> Integers:
+        of_items, *latent = self._of.split(x != self.estimates)
+        item = self._items.item_of_step
+        moved = np.append(of_items, False)[self._items.slots].any(axis=1) | latent[group].any()
+        return np.flatnonzero(np.isin(item, item[moved]))
 
     def passage_sds(self, x: Floats) -> Floats:
         return passage_sds(self._items.blueprint, self._items.unpack(self._of.split(x)[0]))

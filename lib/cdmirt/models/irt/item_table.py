@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.kernels.logistic_items import MAX_LOGIT, Terms
-from cdmirt.models.model import Floats
+from cdmirt.models.model import ALL, Floats, Steps
 
 A, C, D, G = slice(-3), -3, -2, -1  # the table's columns
 PASSAGE_SLOPE = "passage_slope"  # the label of c
@@ -40,12 +40,14 @@ def blocks(blueprint: Blueprint) -> NDArray[np.intp]:
     return block
 
 
-def success(blueprint: Blueprint, table: Floats, skills: Floats, effects: Any = None) -> Floats:
+def success(
+    blueprint: Blueprint, table: Floats, skills: Floats, effects: Any = None, steps: Steps = ALL
+) -> Floats:
     """The chance of passing each step, once it is reached: (..., skills) to (..., steps).
 
-    `effects` are those of the passages, (..., passages), or else 0.
+    `effects` are those of the passages, (..., passages), or else 0. `steps` are whole items.
     """
-    item, step = blueprint.step_of
+    item, step, table = (own[steps] for own in (*blueprint.step_of, table))
     logits = skills @ table[:, A].T + table[:, D]
     if effects is not None and blueprint.passages:
         logits += table[:, C] * effects[..., blocks(blueprint)[item] - 1]
@@ -54,7 +56,7 @@ def success(blueprint: Blueprint, table: Floats, skills: Floats, effects: Any = 
 
 def unguessed(logits: NDArray[Any], step: NDArray[np.intp]) -> NDArray[Any]:
     """The steps' logits, on the first axis, as the chances of passing them. It overwrites them."""
-    for k in range(step.max(), 1, -1):  # to pass a step is to stop there or go further
+    for k in range(step.max(initial=1), 1, -1):  # to pass a step is to stop there or go further
         later = np.flatnonzero(step == k)
         logits[later - 1] += np.logaddexp(0, logits[later])
     with np.errstate(over="ignore"):  # SciPy's expit does not vectorise

@@ -111,14 +111,15 @@ class Normal:
         value = 0.5 * x @ gradient
         if self.prior and self.prior.determinant_weight:
             weight = 2 * self.prior.determinant_weight  # log det(cov) is twice the factor's
-            pivots = np.diagonal(self._matrix(x), 1)
-            if pivots.min() <= 0:
+            factor = self._matrix(x)[:, 1:]
+            if (pivots := factor.diagonal()).min() <= 0:
                 return Point(x, -np.inf, gradient, curvature)
-            by_pivot = np.diagonal(self._derivatives(x), 1, 1, 2) / pivots
+            relative = np.linalg.inv(factor) @ self._derivatives(x)[..., 1:]
+            by_pivot = np.diagonal(relative, 0, 1, 2)
             value += weight * np.log(pivots).sum()
             gradient += weight * by_pivot.sum(axis=1)
-            # On a sphere the boundary is round, and a straight step along it would leave it.
-            roundness = np.zeros(self.estimated.shape)
-            roundness[self.on_sphere, 1:] = ((1 + pivots) ** 2 / pivots)[self.on_sphere, None]
-            curvature += weight * (by_pivot @ by_pivot.T + np.diag(roundness[self.estimated]))
+            # At the mode the likelihood pulls against this prior. Since cov is a square of the
+            # factor, that pull is a curvature too, which the products of the scores lack.
+            relative = relative.reshape(self.size, factor.size)
+            curvature += weight * (by_pivot @ by_pivot.T + relative @ relative.T)
         return Point(x, float(value), gradient, curvature)

@@ -19,7 +19,7 @@ from cdmirt.models.irt.identification import undetermined
 from cdmirt.models.irt.item_model import NO_GUESSING
 from cdmirt.models.irt.item_table import D, G, labelled, passage_sds
 from cdmirt.models.irt.likelihood import LogisticLikelihood
-from cdmirt.models.irt.search import ascend
+from cdmirt.models.irt.search import ascend, may_be_local
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import Fit
 
@@ -80,6 +80,11 @@ class LogisticFit(ContinuousFit[Any], kind="logistic fit"):
         unused = top - np.where(used > 0, np.maximum(used - 1, 1), 0)
         lost = unused @ items.estimated[:, D] + (used == 0) @ items.estimated[:, G].astype(int)
         return self._objective.size - self._undetermined[0] - int(lost)
+
+    @property
+    def may_be_local(self) -> bool:
+        """Whether these estimates show the signs at which a fit tries more starts by default."""
+        return may_be_local(self._objective, self.likelihood.estimates)
 
     @property
     def n_identified(self) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
-from cdmirt.kernels.threads import serial_blas
+from cdmirt.kernels.threads import serial_blas, side_by_side
 from cdmirt.models.classes import cautions
 from cdmirt.models.classes.assembly import Parameters
 from cdmirt.models.classes.base import ClassModel, Summarise
@@ -24,7 +25,6 @@ from cdmirt.models.levels.posterior import LevelLikelihood, LogPosterior
 from cdmirt.models.levels.shape import Profile, explained, kind_of
 from cdmirt.models.levels.states import LevelSpace
 from cdmirt.models.model import Floats
-from cdmirt.progress import tracked
 
 _GROWTH_DRAWS = 8  # each costs a smoothing for every level of every skill
 
@@ -201,12 +201,10 @@ class LevelFit(StateFit, kind="level fit"):
 
     @cached_property
     def _shape(self) -> pd.DataFrame:
-        ends = np.full((len(self.data.skills), 2), np.nan)
-        with serial_blas():
-            for k in tracked(
-                np.flatnonzero(~self._shapeless).tolist(), "Finding each skill's shape"
-            ):
-                ends[k] = self._profile.end(k, -1), self._profile.end(k, 1)
+        profile, ends = self._profile, np.full((len(self.data.skills), 2), np.nan)
+        wanted = list(product(np.flatnonzero(~self._shapeless).tolist(), (-1, 1)))
+        found = side_by_side(lambda end: profile.end(*end), wanted, "Finding each skill's shape")
+        ends[~self._shapeless] = np.reshape(found, (-1, 2))
         table = self.discreteness.to_frame().assign(low=ends[:, 0], high=ends[:, 1])
         return table.assign(kind=[kind_of(*own) for own in ends])
 

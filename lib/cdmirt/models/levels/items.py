@@ -18,7 +18,7 @@ from cdmirt.data.blueprint import Blueprint
 from cdmirt.kernels.class_items import wrong_and_right
 from cdmirt.models.components.items import ItemSet
 from cdmirt.models.estimation.component import Coordinates
-from cdmirt.models.estimation.scoring import scoring_step
+from cdmirt.models.estimation.scoring import remembered, scoring_step
 from cdmirt.models.levels.states import LevelSpace
 from cdmirt.models.model import Floats, Integers
 
@@ -76,6 +76,7 @@ class LevelItems(ItemSet):
             rows[:, 1 : 1 + len(own)], rows[:, _INTERACTION] = u, u.prod(axis=1)
         return design
 
+    @remembered
     def _curve(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         """The chance of success, and of knowing the answer, and of guessing it."""
         rows = parameters.reshape(self._free.shape)[self.item_of]

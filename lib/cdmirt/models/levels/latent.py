@@ -17,6 +17,7 @@ import numpy as np
 
 from cdmirt.models.components.latent import Distribution, Name, Transitions
 from cdmirt.models.components.parametric import Scored
+from cdmirt.models.estimation.scoring import remembered
 from cdmirt.models.model import Floats, Integers
 
 _NEGLIGIBLE = 1e-6  # of a typical multinomial's count: this adds nothing to the information
@@ -50,6 +51,7 @@ class _Terms(Scored):
     def _first(self) -> Integers:
         return np.flatnonzero(np.diff(self.multinomial, prepend=-1))
 
+    @remembered
     def probabilities(self, parameters: Floats) -> Floats:
         logs = self.design @ parameters
         logs -= np.maximum.reduceat(logs, self._first)[self.multinomial]

@@ -22,6 +22,7 @@ Z = 1.96
 
 _STIFFNESS = 4.0  # of the pull on discreteness, for each person: with much more, EM overshoots
 _STEP = 2.5  # over the root of the number of persons: about as far as an end usually is
+_SOFTNESS = 0.15  # of a step: splits that explain this nearly as much share the pull
 _MOST_STEPS = 6
 _NEAR = 0.5  # to Z, from where a secant finishes
 _STOP = 0.05, 60  # EM's tolerance and limit
@@ -55,29 +56,32 @@ class Profile:
         weights = survey_of(data).weights
         self._persons = np.array([weights[rows].sum() for rows in data.members])
         self._design_effect = design_effect
+        self._step = _STEP * np.sqrt(design_effect / self._persons.sum())
 
-    def _with_gradient(self, skill: int, probabilities: Floats) -> tuple[float, Floats]:
-        """Discreteness, and its gradient in the logarithms of the probabilities."""
-        level, value = self._parts.states.table[:, skill], 0.0
-        gradient = np.zeros(len(probabilities))
-        for own, share in zip(
-            self._distributions, self._persons / self._persons.sum(), strict=True
-        ):
-            shares = np.bincount(level, probabilities[own])
-            nudged = np.vstack([shares, shares + 1e-7 * np.eye(len(shares))])
-            here, *moved = explained(nudged).max(axis=1)
-            value += share * here
-            gradient[own] = share * probabilities[own] * ((np.array(moved) - here) / 1e-7)[level]
-        return value, gradient
+    def _shares(self, skill: int, probabilities: Floats) -> Floats:
+        """(groups, levels)"""
+        level = self._parts.states.table[:, skill]
+        return np.array([np.bincount(level, probabilities[own]) for own in self._distributions])
 
     def discreteness(self, skill: int, vectors: Sequence[Floats] | None = None) -> float:
         probabilities = joined(self._parts.components, vectors or self._estimates)
-        return self._with_gradient(skill, probabilities)[0]
+        by_group = explained(self._shares(skill, probabilities)).max(axis=1)
+        return float(np.average(by_group, weights=self._persons))
 
     def _penalty(self, skill: int, target: float, probabilities: Floats) -> tuple[float, Floats]:
-        value, gradient = self._with_gradient(skill, probabilities)
-        force = _STIFFNESS * self._persons.sum() * (target - value)
-        return force * (target - value) / 2, force * gradient
+        """The cost of being off the target, and the pull towards it, as counts."""
+        shares, persons = self._shares(skill, probabilities), self._persons.sum()
+        nudges = 1e-7 * np.eye(shares.shape[1] + 1, shares.shape[1], -1)  # the first is none
+        splits = explained(shares[:, None] + nudges)
+        # Where two splits tie, the best one has a corner, across which EM would swing for ever.
+        softness = _SOFTNESS * self._step
+        weights = np.exp((splits - splits.max(axis=2, keepdims=True)) / softness).sum(axis=2)
+        best = (splits.max(axis=2) + softness * np.log(weights)) * self._persons[:, None] / persons
+        force = _STIFFNESS * persons * (target - best[:, 0].sum())
+        pull, level = np.zeros(len(probabilities)), self._parts.states.table[:, skill]
+        for own, (here, *moved) in zip(self._distributions, best, strict=True):
+            pull[own] = force * probabilities[own] * (np.subtract(moved, here) / 1e-7)[level]
+        return force**2 / (2 * _STIFFNESS * persons), pull
 
     def _flattened(self, vectors: Sequence[Floats]) -> list[Floats]:
         """With some persons on every level, since EM hardly moves from an empty one."""
@@ -92,7 +96,7 @@ class Profile:
         """
         estimate, vectors = self.discreteness(skill), self._estimates
         inner, outer = (estimate, 0.0), None  # discreteness and root, either side of the end
-        step = _STEP * np.sqrt(self._design_effect / self._persons.sum())
+        step = self._step
         target = estimate + side * step
         if side < 0 and estimate > _ENDS[1]:
             vectors = self._flattened(vectors)
