@@ -74,6 +74,6 @@ def _of_patterns(fit: ClassFit, mastery: Floats) -> Floats:
     data = replace(fit.data, weights=None)  # since those of a block could all be 0
     for rows in chunks(persons, 2**23 // (times * (items + len(states))) + 1):
         block = data.take(np.arange(rows.start, rows.stop))
-        posterior = fit.model.expected(block, np.asarray)[1]
+        posterior = fit.model.expected(block)[1]
         chances[rows] = np.take_along_axis(posterior, chosen[rows], axis=2)[..., 0]
     return chances

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.free_items import FreeItems
@@ -27,33 +28,39 @@ class ExpectedAnswers:
 
     def __init__(self, free: FreeItems, data: Responses) -> None:
         parts, values = free.parts, free.estimate(data, _TOLERANCE)
-        self._table, shape = parts.states.table, parts.items.reduced.shape
-        responses = parts.components[0].probabilities(values.vectors[0])
-        responses = responses.reshape(-1, parts.items.size)[:, parts.items.reduced].ravel()
-        states = np.arange(shape[1])
-        apart = np.arange(parts.items.reduced.size, dtype=np.uint32).reshape(shape)
-        where = layout(apart, states, parts.moves, parts.times, len(parts.transitions))
-        latent = joined(parts.components[1:], values.vectors[1:])
-        counts = parts.e_step(data, classes=len(states)).counts(where, np.r_[responses, latent])[1]
-        wrong, self._right = counts[: len(responses)].reshape(2, -1, *shape).sum(axis=1)
-        self._seen = wrong + self._right
+        self._table, states = parts.states.table, np.arange(len(parts.states))
+        where = layout(
+            parts.items.reduced, states, parts.moves, parts.times, len(parts.transitions)
+        )
+        e_step = parts.e_step(data, classes=len(states))
+        wrong, right = e_step.answers_by_class(where, joined(parts.components, values.vectors))
+        self._answers = wrong + right, right  # each (items, states)
 
     def effects(self, q: Flags) -> Effects:
         """Of the skills in and out of `q` alike."""
-        strata, effects = self._strata(q), []
-        for has, place in zip(self._table.T, self._places(q).T, strict=True):
-            others = strata - place[:, None] * has
-            seen, right = self._sums(2 * others + has, 2 * self._ends(q)[-1]).reshape(2, -1, 2).mT
-            size = seen.sum(axis=0) + TINY
-            rate, weight = right.sum(axis=0) / size, seen.prod(axis=0) / size
-            terms = [right[1] - seen[1] * rate, weight, weight * rate * (1 - rate)]
-            surplus, total, variance = self._by_item(np.array(terms), q)
-            effects.append([surplus / (total + TINY), surplus / np.sqrt(variance + TINY)])
-        return Effects(*np.moveaxis(np.array(effects), 0, -1))
+        ends, sides = self._ends(q), np.hstack([1.0 - self._table, self._table])
+        strata = self._strata(q).ravel(), np.tile(np.arange(len(sides)), len(q))
+        shape = ends[-1], len(sides)
+        tables = (scipy.sparse.coo_array((own.ravel(), strata), shape) for own in self._answers)
+        sums = np.array([table @ sides for table in tables])
+        # (responses or right ones, lacks or has the skill, patterns, skills)
+        sums = sums.reshape(2, ends[-1], 2, -1).swapaxes(1, 2)
+        # Two patterns that differ in the skill itself are one stratum.
+        pattern, skill = np.indices((ends[-1], q.shape[1]))
+        item = np.arange(len(q)).repeat(np.diff(ends))
+        stratum = pattern - (pattern - ends[item, None] & self._places(q)[item])
+        seen, right = merged = np.zeros_like(sums)
+        np.add.at(merged, (..., stratum, skill), sums)
+        size = seen.sum(axis=0) + TINY
+        rate, weight = right.sum(axis=0) / size, seen.prod(axis=0) / size
+        terms = [right[1] - seen[1] * rate, weight, weight * rate * (1 - rate)]
+        surplus, total, variance = self._by_item(np.array(terms), q)
+        return Effects(surplus / (total + TINY), surplus / np.sqrt(variance + TINY))
 
     def variance(self, q: Flags) -> Floats:
         """(items,) of the success rate, over the patterns of these skills."""
-        seen, right = self._sums(self._strata(q), self._ends(q)[-1])
+        strata, size = self._strata(q).ravel(), self._ends(q)[-1]
+        seen, right = (np.bincount(strata, own.ravel(), size) for own in self._answers)
         total, correct, squares = self._by_item(
             np.array([seen, right, right**2 / (seen + TINY)]), q
         )
@@ -76,11 +83,6 @@ class ExpectedAnswers:
     def _strata(self, q: Flags) -> Integers:
         """(items, states) the patterns of each item's skills, numbered through the test."""
         return (1.0 * self._places(q) @ self._table.T).astype(int) + self._ends(q)[:-1, None]
-
-    def _sums(self, cells: Integers, size: int) -> Floats:
-        """The responses and the right answers in each of the cells."""
-        both = self._seen, self._right
-        return np.array([np.bincount(cells.ravel(), own.ravel(), size) for own in both])
 
     def _by_item(self, terms: Floats, q: Flags) -> Floats:
         return np.add.reduceat(terms, self._ends(q)[:-1], axis=1)

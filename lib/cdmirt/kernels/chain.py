@@ -278,3 +278,12 @@ def expect(
         if latent[layout.cells[k]] != 0:
             latent_counts[k] += probabilities[k] / latent[layout.cells[k]] * counts[layout.cells[k]]
     return llf
+
+
+@kernel
+def add_counts(
+    layout: Layout, runs: Runs, first: int, joint: Array, mass: Array, tally: Array, counts: Array
+) -> None:
+    """The responses' part of `expect`, for posteriors `joint / mass` that were found elsewhere."""
+    tally_posteriors(tally, runs, first, len(joint), joint, mass)
+    collect(tally, layout.reduced, runs, counts)

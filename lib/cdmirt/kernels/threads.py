@@ -44,9 +44,22 @@ class _Helpers:
         with self._lock:
             self.idle += change
 
-    def start(self, work: Callable[[], None]) -> None:
+    def start(self, work: Callable[[], None]) -> Future[None]:
+        def counted() -> None:
+            try:
+                work()
+            finally:
+                self._count(1)
+
         self._count(-1)
-        self._pool.submit(work).add_done_callback(lambda _: self._count(1))
+        return self._pool.submit(counted)
+
+    def release(self, helper: Future[None]) -> None:
+        """Get the core of one that has nothing left to do, in time for the next work."""
+        if helper.cancel():
+            self._count(1)
+        else:
+            helper.result()
 
     def wait_for(self, result: Future[Result]) -> None:
         self._count(1)
@@ -102,7 +115,7 @@ def side_by_side(work: Callable[[Task], Result], tasks: Sequence[Task], doing: s
 
 
 def _shared(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    helpers = _helpers(os.getpid())
+    helpers, started = _helpers(os.getpid()), []
     results: deque[Future[Result]] = deque(Future() for _ in tasks)
     waiting, unwanted = deque(zip(tasks, results, strict=True)), threading.Event()
 
@@ -125,11 +138,13 @@ def _shared(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[R
     try:
         while results:
             for _ in range(min(len(waiting) - 1, helpers.idle)):
-                helpers.start(help_out)
+                started.append(helpers.start(help_out))
             if results[0].done():
                 yield results.popleft().result()
             elif not do_one():
                 helpers.wait_for(results[0])
+        for helper in started:
+            helpers.release(helper)
     finally:
         waiting.clear()
         unwanted.set()

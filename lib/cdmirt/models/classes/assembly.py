@@ -27,6 +27,7 @@ from cdmirt.models.estimation.component import Component
 from cdmirt.models.estimation.draws import Sampled
 from cdmirt.models.estimation.e_step import EStep, layout
 from cdmirt.models.estimation.passage_step import PassageStep
+from cdmirt.models.estimation.split_step import Split, SplitStep, best_split
 from cdmirt.models.model import ALL, Floats, Integers, Steps
 from cdmirt.models.passages import passage_of
 from cdmirt.models.records import Stored
@@ -146,13 +147,22 @@ class Assembly(Generic[ItemsT]):
         classes = classes or self.layout.reduced.shape[1]
         if self.testlets:
             return PassageStep(data, classes, pooled, passage_of(self.blueprint), self.node_weights)
+        if self._split:
+            return SplitStep(data, self._split)
         return EStep(data, classes, pooled)
 
     @cached_property
+    def _split(self) -> Split | None:
+        levels = self.states.table[-1] + 1
+        if self.times > 1 or self.testlets or len(self.states) < levels.prod():
+            return None
+        return best_split(self.blueprint.steps.q, levels, self.items.alike.max() + 1)
+
+    @cached_property
     def layout(self) -> Layout:
-        """For fitting. At one time, states that no item tells apart are one class."""
+        """For fitting. At one time, states that no item tells apart may be one class."""
         reduced, class_of = self.items.reduced, np.arange(len(self.states))
-        if self.times == 1 and self.items.alike[-1] < class_of[-1]:
+        if self.times == 1 and not self._split and self.items.alike[-1] < class_of[-1]:
             class_of = self.items.alike
             reduced = reduced.take(np.unique(class_of, return_index=True)[1], axis=1)
         return layout(reduced, class_of, self.moves, self.times, len(self.transitions))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -20,8 +20,6 @@ from cdmirt.models.components.testlets import shifted
 from cdmirt.models.estimation.e_step import layout
 from cdmirt.models.estimation.em import joined
 from cdmirt.models.model import Floats, Integers, Model, Posterior
-
-Summarise = Callable[[Floats], Floats]
 
 _GROUPS, _STEPS = "blueprint.groups", "assembly.transitions"
 _SHAPES = {
@@ -52,24 +50,19 @@ class ClassModel(
     def assembly(self) -> Assembly:
         return self.assemble(self.blueprint)
 
-    def expected(self, data: Responses, summarise: Summarise) -> tuple[Floats, Floats]:
-        """Log-likelihoods, and a linear summary of the posterior (persons, times, states).
-
-        The summary is averaged over any posterior draws of the parameters.
-        """
-        return self.averaged(data, lambda _values: summarise)
-
     @serial_blas()
-    def averaged(
-        self, data: Responses, summary_at: Callable[[Parameters], Summarise]
+    def expected(
+        self, data: Responses, scores_at: Callable[[Parameters], Floats | None] = lambda _: None
     ) -> tuple[Floats, Floats]:
-        """`expected`, for a summary that depends on the draw, as a standardised scale does."""
+        """`EStep.smooth`, whose second result is averaged over any draws of the parameters.
+
+        Scores may depend on the draw, as those on a standardised scale do.
+        """
         smooth, draws = self._smoother(data), self.values.draws
-        loglik, summary = smooth(self.values, summary_at(self.values))
+        loglik, means = smooth(self.values, scores_at(self.values))
         if self.values.sample:
-            summaries = (smooth(draw, summary_at(draw))[1] for draw in draws)
-            summary = reduce(np.add, summaries) / len(draws)
-        return loglik, summary
+            means = reduce(np.add, (smooth(own, scores_at(own))[1] for own in draws)) / len(draws)
+        return loglik, means
 
     def _smoother(self, data: Responses) -> Callable[..., tuple[Floats, Floats]]:
         """Smoothing at given values. `weights` (times, states) multiply the states' chances."""
@@ -80,7 +73,7 @@ class ClassModel(
         )
 
         def smooth(
-            values: Parameters, summarise: Summarise, weights: Floats | None = None
+            values: Parameters, scores: Floats | None, weights: Floats | None = None
         ) -> tuple[Floats, Floats]:
             initial, steps = parts.initial(values), parts.steps(values)
             if weights is not None:
@@ -88,7 +81,7 @@ class ClassModel(
                 steps *= weights[1:, parts.moves[:, 1]]
             latent = np.hstack([initial, steps.reshape(len(steps), -1)])
             responses = parts.components[0].probabilities(values.vectors[0])
-            return e_step.smooth(where, np.concatenate([responses, latent.ravel()]), summarise)
+            return e_step.smooth(where, np.concatenate([responses, latent.ravel()]), scores)
 
         return smooth
 
@@ -99,11 +92,11 @@ class ClassModel(
         return parts.e_step(data.aligned_to(self.blueprint)).logliks(parts.layout, probabilities)
 
     def posterior(self, data: Responses) -> Posterior:
-        def moments(values: Parameters) -> Summarise:
+        def moments(values: Parameters) -> Floats:
             scores = self.assembly.scores(values)
-            return partial(np.tensordot, b=np.stack([scores, scores**2], axis=-1), axes=1)
+            return np.stack([scores, scores**2], axis=-1)
 
-        loglik, both = self.averaged(data, moments)
+        loglik, both = self.expected(data, moments)
         mean, square = np.moveaxis(both, -1, 0)
         if self.family == "binary":
             mean = mean.clip(0, 1)
@@ -122,14 +115,14 @@ class ClassModel(
         at_level = np.eye(figures.shape[1])[table]  # (states, skills, levels)
         total = np.zeros((len(data.y), len(figures), figures.shape[3]))
         for values in draws:
-            margins = smooth(values, partial(np.tensordot, b=at_level, axes=1))[1]
+            margins = smooth(values, at_level)[1]
             for k, top in enumerate(table.max(axis=0)):
                 total[:, k] += margins[:, end, k] @ figures[k, top]
                 for level in range(top):
                     weights = np.ones((self.assembly.times, len(table)))
                     weights[start, table[:, k] != level] = 1e-100  # not 0, if nobody is there
                     excess = at_level[:, k] @ (figures[k, level] - figures[k, top])
-                    given = smooth(values, partial(np.tensordot, b=excess, axes=1), weights)[1]
+                    given = smooth(values, excess, weights)[1]
                     total[:, k] += margins[:, start, k, level, None] * given[:, end]
         return total / len(draws)
 
@@ -160,7 +153,7 @@ class ClassModel(
         responses = parts.components[0].probabilities(self.values.vectors[0])
         e_step = parts.e_step(Responses(records, once, np.arange(len(records))), classes=states)
         where = layout(parts.items.reduced, np.arange(states), parts.moves, 1, 0)
-        posterior = e_step.smooth(where, np.append(responses, np.ones(states)), np.asarray)[1]
+        posterior = e_step.smooth(where, np.append(responses, np.ones(states)))[1]
         return np.log(posterior).reshape(*y.shape[:-1], states)
 
     def draw_skills(self, persons: int, rng: np.random.Generator, group: int = 0) -> NDArray[Any]:

@@ -143,7 +143,7 @@ class ClassFit(StateFit, kind="class fit"):
                 f"A table of {len(data.y):,} persons by {states:,} patterns would "
                 "pass 1 GB. Ask for some persons at a time, with `data.take`."
             )
-        posterior = self.model.expected(data, np.asarray)[1].reshape(-1, states)
+        posterior = self.model.expected(data)[1].reshape(-1, states)
         posterior[~data.observed.any(axis=2).ravel()] = np.nan
         index: Any = pd.Index(data.persons, name="person")
         if len(times) > 1:

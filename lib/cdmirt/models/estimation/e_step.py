@@ -4,8 +4,9 @@ A model reaches the kernels as a `Layout` and one vector of probabilities: those
 then for each group those of the states and of the possible moves at each step.
 """
 
+import operator
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -108,7 +109,7 @@ def _steady(tiles: NDArray[Any]) -> NDArray[np.bool_]:
 class EStep:
     """A data set, group by group, prepared for models with up to this many classes.
 
-    The items are the steps of the scores. Only `counts` heeds sampling weights. With `pooled`,
+    The items are the steps of the scores. Only the sums over persons heed sampling weights. With `pooled`,
     equal response patterns are counted once if the test is short enough to have many, which suits
     `counts` alone.
     """
@@ -148,12 +149,15 @@ class EStep:
 
     def counts(self, layout: Layout, probabilities: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected count of each of the `probabilities`."""
-        parts = in_threads(self._prepared(layout, probabilities, self._weights), self._chunks)
+        parts = in_threads(self._counter(layout, probabilities), self._chunks)
         llf, counts = next(parts)
         for more_llf, more_counts in parts:
             llf += more_llf
             counts += more_counts
         return llf, counts
+
+    def _counter(self, layout: Layout, probabilities: Floats) -> Callable[[Chunk], Sums]:
+        return self._prepared(layout, probabilities, self._weights)
 
     def share_right(self) -> Floats:
         """(items,) the share of right answers, kept off 0 and 1."""
@@ -166,20 +170,45 @@ class EStep:
         return (right + 1) / (wrong + right + 2)
 
     def smooth(
-        self, layout: Layout, probabilities: Floats, summarise: Callable[[Floats], Floats]
+        self, layout: Layout, probabilities: Floats, scores: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """Persons' log-likelihoods, and a summary of the posterior (persons, times, classes)."""
-        expect = self._prepared(layout, probabilities, np.empty(0))
-        classes = layout.reduced.shape[1]
+        """Persons' log-likelihoods, and their posteriors (persons, times, classes).
 
-        def work(chunk: Chunk) -> tuple[Floats, Floats]:
+        Given `scores` (classes, skills, ...), each of which depends on its own skill alone, the
+        second is their posterior means instead: (persons, times, skills, ...).
+        """
+        parts = in_threads(self._smoother(layout, probabilities, scores), self._chunks)
+        logliks, means = zip(*parts, strict=True)
+        return np.concatenate(logliks)[self._order], np.concatenate(means)[self._order]
+
+    def _smoother(
+        self, layout: Layout, probabilities: Floats, scores: Floats | None
+    ) -> Callable[[Chunk], tuple[Floats, Floats]]:
+        expect = self._prepared(layout, probabilities, np.empty(0))
+
+        def smooth(chunk: Chunk) -> tuple[Floats, Floats]:
             loglik = np.zeros(chunk[2] - chunk[1])
             posterior = np.empty((len(loglik), self.times, layout.width))
             expect(chunk, (loglik, posterior))
-            return loglik, summarise(posterior[..., :classes])
+            posterior = posterior[..., : layout.reduced.shape[1]]
+            if scores is None:
+                return loglik, posterior
+            return loglik, np.tensordot(posterior, scores, 1)
 
-        logliks, summaries = zip(*in_threads(work, self._chunks), strict=True)
-        return np.concatenate(logliks)[self._order], np.concatenate(summaries)[self._order]
+        return smooth
+
+    def answers_by_class(self, layout: Layout, probabilities: Floats) -> Floats:
+        """(wrong or right, items, classes) the expected answers, over all groups and times."""
+        smooth = self._smoother(layout, probabilities, None)
+
+        def work(chunk: Chunk) -> Floats:
+            rows = slice(*chunk[1:])
+            answers = (self._y[rows, :, None] == [[0], [1]]).astype(float)
+            if len(self._weights):
+                answers *= self._weights[rows, None, None, None]
+            return np.tensordot(answers, smooth(chunk)[1], ([0, 1], [0, 1]))
+
+        return reduce(operator.iadd, in_threads(work, self._chunks))
 
     def logliks(self, layout: Layout, probabilities: Floats) -> Floats:
         """(persons,)"""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 from typing import Any, Self, cast
 
@@ -16,7 +16,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas, side_by_side
 from cdmirt.models.classes import cautions
 from cdmirt.models.classes.assembly import Parameters
-from cdmirt.models.classes.base import ClassModel, Summarise
+from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.fit import StateFit
 from cdmirt.models.classes.sampling import with_uncertainty
 from cdmirt.models.design import responses_by_skill
@@ -33,13 +33,13 @@ def chance_above(model: ClassModel, data: Responses, cuts: Floats | float) -> Fl
     """(persons, times, skills) of passing standardised cuts, with each draw on its own scale."""
     parts, states = model.assembly, cast(LevelSpace, model.assembly.states)
 
-    def above(values: Parameters) -> Summarise:
+    def above(values: Parameters) -> Floats:
         scale = states.scale(parts.initial(values)[0])
         steps = (scale - np.reshape(cuts, (-1, 1))) / np.diff(scale[:, :2])
         share = np.where(states.levels[:, None] > 2, (steps + 0.5).clip(0, 1), steps > 0)
-        return partial(np.tensordot, b=states.by_state(share), axes=1)
+        return states.by_state(share)
 
-    return model.averaged(data, above)[1].clip(0, 1)
+    return model.expected(data, above)[1].clip(0, 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,7 +110,7 @@ class LevelFit(StateFit, kind="level fit"):
         """
         data = self._scored(data)
         responses = responses_by_skill(data)
-        margins = self.model.plug_in().expected(data, self._states.margins)[1]
+        margins = self.model.plug_in().expected(data, lambda _: self._states.at_level)[1]
         chances = np.where(responses[..., None], margins, np.nan)
         return self._by_level(self._tidy(data, responses=responses), chances)
 

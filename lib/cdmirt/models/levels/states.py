@@ -40,13 +40,13 @@ class LevelSpace(StateSpace):
         return np.ravel_multi_index(tuple(np.moveaxis(skills.astype(int), -1, 0)), self.levels)
 
     @cached_property
-    def _at_level(self) -> Floats:
+    def at_level(self) -> Floats:
         """(states, skills, most levels): 1 at each skill's level."""
         return (self.table[..., None] == np.arange(self.levels.max())).astype(float)
 
     def margins(self, probabilities: Floats) -> Floats:
         """(..., states) to each skill's probabilities of its levels, (..., skills, most levels)."""
-        return np.tensordot(probabilities, self._at_level, 1)
+        return np.tensordot(probabilities, self.at_level, 1)
 
     def by_state(self, by_level: Floats) -> Floats:
         """(skills, most levels) to (states, skills)."""
