@@ -135,6 +135,11 @@ class Responses:
         return int(self.observed.any(axis=2).sum())
 
     @property
+    def group_numbers(self) -> NDArray[np.intp]:
+        """`group`, also where there is only one."""
+        return np.zeros(len(self.y), np.intp) if self.group is None else self.group
+
+    @property
     def members(self) -> list[NDArray[np.intp]]:
         """For each group, the positions of its persons."""
         if self.group is None:

@@ -106,7 +106,7 @@ def effects(
     for name, fit in zip(distinct(fit.model.name for fit in fits), fits, strict=True):
         data = fit.data
         same = data.blueprint.groups == first.blueprint.groups and data.times == first.times
-        if not (same and np.array_equal(np.asarray(data.group), np.asarray(first.group))):
+        if not (same and np.array_equal(data.group_numbers, first.group_numbers)):
             raise InputError("The fits must be of the same persons, groups and times.")
         table = group_differences(fit, control, level)
         if len(data.times) > 1:

@@ -76,7 +76,7 @@ def dif(fit: Fit[Any], reference: Hashable | None = None, adjust: str = "holm") 
     """
     data = check_groups(fit, "A test of DIF").data
     groups = data.blueprint.groups
-    occasion = np.broadcast_to(np.asarray(data.group)[:, None], data.y.shape[:2])
+    occasion = np.broadcast_to(data.group_numbers[:, None], data.y.shape[:2])
     return _table(fit, occasion, groups, reference_group(groups, reference), adjust, "group")
 
 

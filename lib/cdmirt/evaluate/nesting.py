@@ -23,7 +23,7 @@ def obstacle(smaller: Fit[Any], larger: Fit[Any]) -> str | None:
         return f"it has {smaller.n_params:,} parameters against {larger.n_params:,}"
     if len(smaller.data.skills) > len(larger.data.skills):
         return "it has more skills"
-    cells = set(zip(_groups(larger), _groups(smaller), strict=True))
+    cells = set(zip(larger.data.group_numbers, smaller.data.group_numbers, strict=True))
     if len(cells) > len(dict(cells)):
         return "it parts persons who share a group in the other"
     if inner.family == "ordered":
@@ -32,10 +32,6 @@ def obstacle(smaller: Fit[Any], larger: Fit[Any]) -> str | None:
     if isinstance(inner, ClassModel):
         return _of_binary(inner, outer) if _same_skills(inner, outer) else None
     return _of_continuous(inner, outer)
-
-
-def _groups(fit: Fit[Any]) -> list[int]:
-    return [0] * len(fit.data.y) if fit.data.group is None else fit.data.group.tolist()
 
 
 def _same_skills(inner: Model, outer: Model) -> bool:

@@ -168,8 +168,7 @@ class PersonTables(ABC):
         """
         data, (first, last) = self._scored(data), self._span(start, end)
         table = self.predicted_growth(start, end, data)
-        group = np.zeros(len(data.y), int) if data.group is None else data.group
-        linked = self._design.shows_growth[group, first, last].ravel()
+        linked = self._design.shows_growth[data.group_numbers, first, last].ravel()
         table.loc[~linked | (table["responses"] == 0), ["growth", "sd", "p_growth"]] = np.nan
         return table
 

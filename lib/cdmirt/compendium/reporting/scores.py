@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ from scipy.special import ndtr
 from cdmirt.compendium.reporting.options import STANDARD
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.threads import chunks
+from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.design import Design, responses_by_skill
 from cdmirt.models.diagnostics import unsupported_skills
-from cdmirt.models.levels.fit import chance_above
+from cdmirt.models.levels.fit import chance_above, level_scores
 from cdmirt.models.model import Floats, Model
 from cdmirt.models.result import Fit
 
@@ -97,8 +98,8 @@ class Scores:
         steps, (item, step) = self.data.blueprint.steps, self.data.blueprint.step_of
         scores = skills = np.outer(np.linspace(-8, 8, 1601), np.ones(len(steps.skills)))
         if self.family == "ordered":
-            scale = _scale(self.model)
-            skills = np.nanargmin(abs(scores[..., None] - scale), axis=2)
+            scale = level_scores(cast(ClassModel, self.model))
+            skills = np.argmin(abs(scores[..., None] - scale), axis=2)
             scores = np.take_along_axis(scale.T, skills, axis=0)
         reached = self.model.success(skills)
         for later in np.flatnonzero(step > 1):
@@ -125,8 +126,8 @@ class Scores:
             return ndtr((mean - self.cuts) / sd)
         if self.family != "ordered":
             return mean
-        model: Any = self.model
-        half_step = np.diff(_scale(model)[:, :2]).ravel() / 2  # so that the cut's level passes
+        model = cast(ClassModel, self.model)
+        half_step = np.diff(level_scores(model)[:, :2]).ravel() / 2  # so that the cut's level passes
         above = chance_above(model, self.data, self.cuts - half_step)
         return np.where(self.responses, above, np.nan)
 
@@ -135,8 +136,7 @@ class Scores:
         """Where the calibration's own sample did not show the skill, or did not link it."""
         if not self.fit:
             return np.zeros(self.responses.shape, bool)
-        group = np.zeros(len(self.data.y), int) if self.data.group is None else self.data.group
-        return ~Design(self.fit.data).linked[group] | unsupported_skills(self.fit.data)
+        return ~Design(self.fit.data).linked[self.data.group_numbers] | unsupported_skills(self.fit.data)
 
     @property
     def _share(self) -> Floats:
@@ -189,13 +189,6 @@ def anonymous(fit: Fit[Any]) -> Fit[Any]:
     data = fit.data.take(np.lexsort(fit.data.y.reshape(len(fit.data.y), -1).T))
     numbers = np.arange(1, len(data.y) + 1)
     return replace(fit, data=replace(data, persons=numbers, covariates={}, notes=()))
-
-
-def _scale(model: Any) -> Floats:
-    """(skills, most levels) the scores of ordered levels, and NaN past a skill's last."""
-    states = model.assembly.states
-    scale = states.scale(model.assembly.initial(model.values)[0])
-    return np.where(np.arange(scale.shape[1]) < states.levels[:, None], scale, np.nan)
 
 
 def _rounded(values: Floats) -> Floats:

@@ -95,7 +95,7 @@ class Search:
         forms = [asked, *(Form(*pair) for pair in product(inner, constraints)), Form(0, True)]
         forms = list(dict.fromkeys(forms))
         with progress("Fitting", self._starts + len(forms) / 4) as self._work:
-            own = [self._run(asked, start, -np.inf) for start in range(self._starts)]
+            own = self._every_start(asked, self._run(asked, 0, -np.inf))
             self._rival = min(run.llf for run in own) - _DOUBT * (self._starts > 1)
             fits = {asked: max(own, key=lambda run: run.llf)}
             fits |= {form: self._best_start(form) for form in forms[1:]}
@@ -115,19 +115,25 @@ class Search:
 
     def _best_start(self, form: Form) -> Run:
         rival = self._rival if form.model or self._starts == 1 else -np.inf
-        runs = [self._run(form, 0, rival)]
-        if runs[0].llf >= rival:
-            runs += [self._run(form, start, -np.inf) for start in range(1, self._starts)]
+        first = self._run(form, 0, rival)
+        runs = self._every_start(form, first) if first.llf >= rival else [first]
         return max(runs, key=lambda run: run.llf)
 
-    def _run(self, form: Form, start: int, rival: float) -> Run:
+    def _every_start(self, form: Form, first: Run) -> list[Run]:
+        runs = [first]
+        for start in range(1, self._starts):
+            runs.append(self._run(form, start, -np.inf, runs))
+        return runs
+
+    def _run(self, form: Form, start: int, rival: float, earlier: Sequence[Run] = ()) -> Run:
         if (form.model, start) in self._twins:
             return self._twins[form.model, start]
         parts = self._assemble(form)
         rng = np.random.default_rng([self._entropy, start]) if start else None
         watched = None if form.monotone else _Watched(parts)
-        run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, rival)
-        if watched and (watched.always_monotone or run.llf < rival):
+        run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, rival, earlier)
+        is_new = all(run is not other for other in earlier)
+        if watched and is_new and (watched.always_monotone or run.llf < rival):
             self._twins[form.model, start] = run
         self._work.advance(1 if rival == -np.inf else 1 / 4)
         return run

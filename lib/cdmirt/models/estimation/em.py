@@ -12,6 +12,7 @@ from cdmirt.models.model import Floats
 
 _DEPTH = 16  # steps that the quasi-Newton method remembers
 _STEP_LENGTHS = (1.0, 0.25)
+_NEAR, _SAME = 0.5, 0.02  # in log-likelihood and in every probability, for two runs to have met
 _TRIAL = 0.05  # persons put into an empty cell, to see whether it should grow
 
 
@@ -56,14 +57,26 @@ class EM:
         self._iterations = 0
 
     def run(
-        self, start: Sequence[Floats], tolerance: float, limit: int, rival: float = -np.inf
+        self,
+        start: Sequence[Floats],
+        tolerance: float,
+        limit: int,
+        rival: float = -np.inf,
+        earlier: Sequence[Run] = (),
     ) -> Run:
-        """Iterate until three steps gain under `tolerance`, or `rival` is out of reach."""
+        """Iterate until three steps gain under `tolerance`, or `rival` is out of reach.
+
+        A run that comes up to the end of an `earlier` one would only repeat it, and returns that.
+        """
+        ends = [(run, joined(self._components, run.parameters)) for run in earlier if run.converged]
         self._iterations = 0
         here = self._evaluate(start)
         memory = np.empty((2, _DEPTH, len(here.counts)))
         history, remembered, last_trial = [here.llf], 0, -np.inf
         while self._iterations < limit and here.llf + _still_to_gain(history) >= rival:
+            for run, end in ends:
+                if 0 <= run.llf - here.llf < _NEAR and abs(here.probabilities - end).max() < _SAME:
+                    return run
             plain = self._m_step(here.counts, here.parameters)
             target = joined(self._components, plain)
             root, direction, size, promised = quasi_newton(

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 # The work in a pair of chunks, in responses times points.
 FOR_SCORES = 3e8  # ends soon enough for Ctrl-C
-FOR_POSTERIORS = 1.5e6  # their output is bulky, and should stay in the cache
+FOR_POSTERIORS = 8e5  # their output is bulky, and should stay in the cache
 ONE_THREAD = 1e6  # less is not worth handing to a thread
 
 

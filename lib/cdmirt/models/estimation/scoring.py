@@ -16,7 +16,7 @@ def remembered(method: Method) -> Method:
 
     The E step, the derivatives and the check of a step all ask about the same few points.
     """
-    at = lru_cache(16)(lambda part, parameters: method(part, np.frombuffer(parameters)))
+    at = lru_cache(8)(lambda part, parameters: method(part, np.frombuffer(parameters)))
     return wraps(method)(lambda part, x: at(part, np.asarray(x, float).tobytes()))  # type: ignore[return-value]
 
 

@@ -20,7 +20,7 @@ from cdmirt.models.irt.item_model import Items
 from cdmirt.models.irt.item_table import G, unguessed
 from cdmirt.models.irt.likelihood import GroupLikelihood
 from cdmirt.models.irt.parameters import Singles
-from cdmirt.models.model import Floats
+from cdmirt.models.model import ALL, Floats
 
 STEP = 2e-3  # for differences of a gradient that has single precision
 
@@ -63,7 +63,7 @@ def _of_items(group: GroupLikelihood, x: Floats, rule: QuadratureRule, modes: Fl
                 )
                 predictors = np.array(np.broadcast_arrays(*theta, effect, alone[1]))
                 mean, information = block.moments(y, predictors, share, weights)
-                scores[block.places] += mean
+                scores[block.places if blocks[1:] else ALL] += mean  # a slice adds in place
                 within[block.places[:, None], block.places] += information
         scores -= np.vecdot(scores, posterior)[..., None]
         return within - _gram(scores, weights)
@@ -89,15 +89,14 @@ class _Block:
         self.sums = (own == np.arange(len(self.places))[:, None]).astype("f")  # of equal entries
         self.target = (column == table.shape[1] + G).astype(int)
         self.predictor = column - self.target
-        self.steps = np.nonzero(self.item[:, None] == self.item)  # the pairs within an item
-        pair = np.zeros((len(self.item),) * 2, int)
-        pair[self.steps] = np.arange(len(self.steps[0]))
+        self.steps, pair = _pairs(self.item[:, None] == self.item)
+        self.predictors, product = _pairs(np.ones((table.shape[1] - 1,) * 2, bool))
         self.entries = left, right = np.nonzero(self.item[self.row, None] == self.item[self.row])
-        targets, steps = (
+        self.pairs = (
             self.target[left] + self.target[right],
             pair[self.row[left], self.row[right]],
+            product[self.predictor[left], self.predictor[right]],
         )
-        self.pairs = targets, steps, self.predictor[left], self.predictor[right]
 
     def moments(
         self, y: NDArray[np.int8], predictors: Singles, share: Singles, weights: Singles
@@ -108,11 +107,13 @@ class _Block:
         """
         mass = weights[:, None] * share
         first, second = self._derivatives(y.T[self.item, :, None, None], predictors)
-        products = mass * predictors[:, None] * predictors
-        sums = [np.tensordot(part, products, ((1, 2, 3), (2, 3, 4))) for part in second]
+        products = (mass * predictors)[self.predictors[0]]
+        products *= predictors[self.predictors[1]]
+        sums = [np.tensordot(part, products, ((1, 2, 3),) * 2) for part in second]
         expected = np.zeros((len(self.row),) * 2, "f")
         expected[self.entries] = np.array(sums)[self.pairs]
-        scores = first[self.target, self.row] * predictors[self.predictor]
+        scores = first[self.target, self.row]
+        scores *= predictors[self.predictor]
         if len(self.places) < len(self.row):
             scores, expected = (
                 np.tensordot(self.sums, scores, 1),
@@ -131,19 +132,29 @@ class _Block:
         p = unguessed(np.tensordot(self.table[:, :G], predictors, 1), self.step)
         for later in np.flatnonzero(self.step > 1):
             p[later] *= p[later - 1]
-        g, (low, high) = self.table[:, G, None, None, None], self.steps
+        g, (earlier, later) = self.table[:, G, None, None, None], self.steps
         right, seen = (y >= self.step[:, None, None, None]).astype("f"), (y >= 0).astype("f")
-        covariance = seen[low] * p[np.maximum(low, high)] * (1 - p[np.minimum(low, high)])
+        expected = seen * p
+        covariance = expected[later] * (1 - p[earlier])
         if not g.any():
-            return (right - seen * p)[None], [covariance]
+            return (right - expected)[None], [covariance]
         solved = right * p / (p + g * (1 - p)).clip(1e-30)  # given the answer
         unsolved, variance = seen - solved, solved * (1 - solved)
-        first = np.stack([solved - seen * p, right - solved - g * unsolved])
+        first = np.stack([solved - expected, right - solved - g * unsolved])
         by_guess = unsolved * (g * (1 - g)) - (1 - g) ** 2 * variance
-        return first, [covariance - variance[low], ((1 - g) * variance)[low], by_guess[low]]
+        return first, [covariance - variance[earlier], ((1 - g) * variance)[earlier], by_guess[earlier]]
+
+
+def _pairs(related: NDArray[np.bool_]) -> tuple[Any, NDArray[np.intp]]:
+    """The related pairs, each once, as two indexes; and each pair's number, in either order."""
+    first, second = np.nonzero(np.triu(related))
+    number = np.zeros(related.shape, np.intp)
+    number[first, second] = number[second, first] = np.arange(len(first))
+    return (first, second) if len(first) > len(related) else (ALL, ALL), number  # slices copy less
 
 
 def _gram(scores: Singles, weights: Singles) -> Singles:
-    """The weighted sum of outer products, over all axes but the first."""
-    flat = (scores * np.sqrt(weights)).reshape(len(scores), weights.size)
+    """The weighted sum of outer products, over all axes but the first. It overwrites `scores`."""
+    scores *= np.sqrt(weights)
+    flat = scores.reshape(len(scores), weights.size)
     return flat @ flat.T

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdmirt.models.estimation.ascent import Point
+from cdmirt.models.estimation.scoring import remembered
 from cdmirt.models.irt.prior import Prior
 from cdmirt.models.model import Floats
 
@@ -60,8 +61,11 @@ class Normal:
             matrix[..., rows, 1 + rows] = (1 - length) / (1 + length)
         return matrix
 
-    def _derivatives(self, x: Floats) -> Floats:
-        return self._matrix(x + 1j * COMPLEX_STEP * np.eye(self.size)).imag / COMPLEX_STEP
+    @remembered
+    def _with_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        """`_matrix`, and its derivative in each entry of x."""
+        nudged = self._matrix(x + 1j * COMPLEX_STEP * np.eye(self.size + 1, self.size, -1))
+        return nudged[0].real.copy(), nudged[1:].imag / COMPLEX_STEP
 
     def affine(self, x: Floats) -> Floats:
         """(times, skills, 1 + dimensions): the skills are this times (1, z)."""
@@ -69,7 +73,7 @@ class Normal:
 
     def jacobian(self, x: Floats) -> Floats:
         """Of `affine`: (its entries, size)."""
-        by_entry = self.loadings @ self._derivatives(x)[:, None]
+        by_entry = self.loadings @ self._with_derivatives(x)[1][:, None]
         return by_entry.reshape(self.size, math.prod(by_entry.shape[1:])).T
 
     def unpack(self, x: Floats) -> tuple[Floats, Floats]:
@@ -111,10 +115,10 @@ class Normal:
         value = 0.5 * x @ gradient
         if self.prior and self.prior.determinant_weight:
             weight = 2 * self.prior.determinant_weight  # log det(cov) is twice the factor's
-            factor = self._matrix(x)[:, 1:]
+            factor, derivatives = (own[..., 1:] for own in self._with_derivatives(x))
             if (pivots := factor.diagonal()).min() <= 0:
                 return Point(x, -np.inf, gradient, curvature)
-            relative = np.linalg.inv(factor) @ self._derivatives(x)[..., 1:]
+            relative = np.linalg.inv(factor) @ derivatives
             by_pivot = np.diagonal(relative, 0, 1, 2)
             value += weight * np.log(pivots).sum()
             gradient += weight * by_pivot.sum(axis=1)

@@ -29,6 +29,13 @@ from cdmirt.models.model import Floats
 _GROWTH_DRAWS = 8  # each costs a smoothing for every level of every skill
 
 
+def level_scores(model: ClassModel) -> Floats:
+    """(skills, most levels) standardised. A skill with fewer levels repeats its highest."""
+    states = cast(LevelSpace, model.assembly.states)
+    scale = states.scale(model.assembly.initial(model.values)[0])
+    return np.minimum(scale, states.by_state(scale)[-1, :, None])
+
+
 def chance_above(model: ClassModel, data: Responses, cuts: Floats | float) -> Floats:
     """(persons, times, skills) of passing standardised cuts, with each draw on its own scale."""
     parts, states = model.assembly, cast(LevelSpace, model.assembly.states)
@@ -69,7 +76,7 @@ class LevelFit(StateFit, kind="level fit"):
     @cached_property
     def _scale(self) -> Floats:
         """(skills, most levels) the levels' scores."""
-        return self._states.scale(self._parts.initial(self.model.values)[0])
+        return level_scores(self.model)
 
     @cached_property
     def items(self) -> pd.DataFrame:
