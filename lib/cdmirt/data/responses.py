@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.blueprint import Blueprint, whole_numbers
 from cdmirt.data.cells import fold
 from cdmirt.data.errors import InputError, listing
@@ -57,10 +58,10 @@ class Responses:
     forms: NDArray[Any] | None = None
     notes: tuple[str, ...] = ()
     group: NDArray[np.intp] | None = None
-    weights: NDArray[np.float64] | None = None
-    replicates: NDArray[np.float64] | None = None
+    weights: Floats | None = None
+    replicates: Floats | None = None
     replicate_scale: float = 1.0
-    covariates: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    covariates: Mapping[str, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # The kernels index by these arrays, and check no bounds.
@@ -119,7 +120,7 @@ class Responses:
         return self.blueprint.times
 
     @property
-    def observed(self) -> NDArray[np.bool_]:
+    def observed(self) -> Flags:
         """(persons, times, items): where there is a response."""
         return self.y != MISSING
 
@@ -291,7 +292,7 @@ class Responses:
         )
 
 
-def _sampling_weights(values: ArrayLike, persons: NDArray[Any]) -> NDArray[np.float64]:
+def _sampling_weights(values: ArrayLike, persons: NDArray[Any]) -> Floats:
     weights = np.asarray(values, np.float64)
     if weights.shape != persons.shape:
         raise InputError(f"`weights` must have one number for each of the {len(persons)} persons.")

@@ -1,8 +1,9 @@
 """Comparing fitted models, and their recovery of a known truth."""
 
 from cdmirt.evaluate.accuracy import classification_accuracy
-from cdmirt.evaluate.comparison import compare, one_skill, vuong
+from cdmirt.evaluate.comparison import compare, one_skill
 from cdmirt.evaluate.covariates import regression
+from cdmirt.evaluate.gaps import vuong
 from cdmirt.evaluate.groups import effects, group_differences
 from cdmirt.evaluate.item_invariance import dif, drift
 from cdmirt.evaluate.item_selection import select_item_models

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from cdmirt.arrays import Floats
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.diagnostics import survey_of, unsupported_skills
 from cdmirt.models.levels.fit import LevelFit
-from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
 

@@ -4,7 +4,7 @@ A search takes one question at a time, such as the item rule and then the skills
 tries each answer on the best model so far.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -105,8 +105,8 @@ def search(family: str, data: Responses, seed: int, effect: float) -> Search:
 def _in_full(trial: Attempt, model: Model, seed: int) -> Attempt:
     """The leader's whole search, unless that would be the trial's over again."""
     if isinstance(trial.fit, LogisticFit) and not trial.fit.may_be_local:
-        model = replace(model, parameters=trial.fit.model.values)  # type: ignore[type-var]
-        return attempt(replace(trial.fit, model=model), trial.data, seed)
+        found: Any = replace(model, parameters=trial.fit.model.values)  # type: ignore[type-var]
+        return attempt(replace(trial.fit, model=found), trial.data, seed)
     return attempt(model, trial.data, seed)
 
 
@@ -118,11 +118,14 @@ def on_levels(data: Responses, seed: int, effect: float) -> Search:
     return Search(attempts, _leader(attempts, effect), [], effect)
 
 
-def _leader(attempts: dict[str, Attempt], effect: float) -> str | None:
-    """The best model by AIC; of equals, the one that was tried first."""
-    fits = {name: tried.fit for name, tried in attempts.items() if tried.fit}
+def best_by_aic(fits: Mapping[str, Fit[Any]], effect: float) -> str | None:
+    """The name of the best; of equals, the first."""
     merit = {name: fit.llf - effect * free_parameters(fit) for name, fit in fits.items()}
     return max(merit, key=merit.__getitem__, default=None)
+
+
+def _leader(attempts: dict[str, Attempt], effect: float) -> str | None:
+    return best_by_aic({name: tried.fit for name, tried in attempts.items() if tried.fit}, effect)
 
 
 def _binary_questions(data: Responses) -> Iterator[Question]:

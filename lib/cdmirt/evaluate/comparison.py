@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses
+from cdmirt.evaluate.gaps import check_maximised, check_same, vuong, weighted_gap
 from cdmirt.evaluate.names import distinct
 from cdmirt.kernels.threads import in_threads, side_by_side
 from cdmirt.models.classes.additive import ACDM, LLM, RRUM
@@ -26,7 +27,7 @@ from cdmirt.models.forms import grouped_by_form
 from cdmirt.models.irt.growth import growth_model
 from cdmirt.models.irt.items import M2PL, M3PL, Rasch
 from cdmirt.models.levels.gdm import GDM, has_default_levels
-from cdmirt.models.model import Floats, Model
+from cdmirt.models.model import Model
 from cdmirt.models.result import Fit, quietly
 from cdmirt.progress import progress
 
@@ -38,20 +39,6 @@ COLUMNS = (
     *("m2", "df", "pvalue", "rmsea", "rmsea_low", "rmsea_high", "srmsr"),
     *("vuong_against", "vuong_z", "vuong_p", "cv_llf", "cv_se", "converged", "note"),
 )
-
-
-class Vuong(NamedTuple):
-    """A positive z favours the first model."""
-
-    z: float
-    pvalue: float
-
-
-class Gap(NamedTuple):
-    """A difference of log-likelihoods."""
-
-    estimate: float
-    se: float
 
 
 class Attempt(NamedTuple):
@@ -150,62 +137,6 @@ def _tested(fold: Floats | None, tried: Attempt) -> dict[str, Any]:
     return row | {"note": " ".join(notes)}
 
 
-def vuong(first: Fit[Any], second: Fit[Any]) -> Vuong:
-    """Test that two non-nested models are equally close to the truth.
-
-    z is the gap between their log-likelihoods over its standard error across persons. Each
-    log-likelihood is charged its identified parameters, as in the AIC. Both the error and the
-    charge follow any weights and replicate weights.
-
-    Parameters
-    ----------
-    first, second : Fit
-        Maximum likelihood fits to the same responses.
-
-    Returns
-    -------
-    Vuong
-        `z`, which is positive where the first is better, and its two-sided `pvalue`. Both are NaN
-        where the two fits are the same distribution.
-
-    References
-    ----------
-    Vuong, Q. H. (1989). Likelihood ratio tests for model selection and non-nested hypotheses.
-    Econometrica, 57, 307-333.
-
-    Examples
-    --------
-    >>> import cdmirt as cm
-    >>> data = cm.datasets.ecpe()
-    >>> cm.evaluate.vuong(cm.M2PL().fit(data), cm.DINA().fit(data)).z > 2
-    True
-    """
-    for fit in (first, second):
-        _check_maximised(fit)
-    check_same(second, first.data)
-    extra = effective_parameters(first) - effective_parameters(second)
-    z = (first.llf - second.llf - extra) / gap_se(first, second)
-    return Vuong(float(z), float(2 * stdtr(survey_of(first.data).df, -abs(z))))
-
-
-def effective_parameters(fit: Fit[Any]) -> float:
-    """The identified parameters times the design effect: what overfitting adds to `llf`."""
-    return fit.n_identified * fit.design_effect
-
-
-def weighted_gap(first: Floats, second: Floats, data: Responses) -> Gap:
-    """The weighted total of the differences of (persons,) log-likelihoods, under the design."""
-    answered = data.observed.any(axis=(1, 2))
-    survey, gaps = survey_of(data).take(answered), (first - second)[answered]
-    return Gap(float(survey.weights @ gaps), survey.variance(gaps) ** 0.5)
-
-
-def gap_se(first: Fit[Any], second: Fit[Any]) -> float:
-    """The standard error of the gap between two log-likelihoods; NaN if the fits are alike."""
-    se = weighted_gap(first.logliks, second.logliks, first.data).se
-    return se if se >= 0.05 else np.nan  # less is the error of convergence
-
-
 def one_skill(data: Responses) -> Responses:
     """The same responses, with every item measuring a single skill.
 
@@ -277,24 +208,10 @@ def _maximised(candidate: Candidate, data: Responses, seed: int, notes: list[str
         notes.append("Fitted by EM here, since a posterior mean is not a maximum.")
         candidate = replace(model, method="em")
     fit = candidate if isinstance(candidate, Fit) else candidate.fit(data, seed=seed)
-    _check_maximised(fit)
+    check_maximised(fit)
     if not fit.converged:
         notes.append(fit.notes[0])
     return fit
-
-
-def _check_maximised(fit: Fit[Any]) -> None:
-    if not fit.maximised:
-        raise InputError(f"The likelihood of this {fit.model.name} is not a maximum over persons.")
-
-
-def check_same(fit: Fit[Any], data: Responses) -> Responses:
-    if not np.array_equal(fit.data.y, data.y):
-        raise InputError(f"The {fit.model.name} was fitted to other responses than the rest.")
-    own, other = survey_of(fit.data), survey_of(data)
-    if not np.allclose(own.weights, other.weights) or own.df != other.df:
-        raise InputError(f"The {fit.model.name} was fitted with other weights than the rest.")
-    return fit.data
 
 
 def _rival(name: str, fits: dict[str, Fit[Any]]) -> str | None:

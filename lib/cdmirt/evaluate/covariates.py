@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.groups import check_fit, with_tests
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.latent_regression import Coefficients, centred, regress
-from cdmirt.models.model import Floats, Seed
+from cdmirt.models.model import Seed
 from cdmirt.models.result import Fit
 
 

@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, log_ndtr
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.diagnostics import survey_of
-from cdmirt.models.model import Floats, Model
+from cdmirt.models.model import Model
 from cdmirt.models.result import Fit
 
 Cluster = NDArray[np.intp]  # positions among the (times * items) cells
@@ -76,7 +77,7 @@ def thinned(data: Responses, clusters: list[Cluster], rng: np.random.Generator) 
     return replace(data, y=y.reshape(data.y.shape))
 
 
-def _declared(data: Responses) -> NDArray[np.bool_]:
+def _declared(data: Responses) -> Flags:
     """(cells, cells): the pairs of one passage at one time."""
     together = np.zeros((len(data.items),) * 2, bool)
     for items in data.blueprint.passages.values():

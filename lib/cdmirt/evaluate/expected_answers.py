@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.free_items import FreeItems
-from cdmirt.models.components.items import Flags
 from cdmirt.models.estimation.e_step import layout
 from cdmirt.models.estimation.em import joined
-from cdmirt.models.model import Floats, Integers
 
 TINY = 1e-9
 _TOLERANCE = 0.02  # of EM: a fifth of a standard error costs this much log-likelihood
@@ -50,7 +49,7 @@ class ExpectedAnswers:
         item = np.arange(len(q)).repeat(np.diff(ends))
         stratum = pattern - (pattern - ends[item, None] & self._places(q)[item])
         seen, right = merged = np.zeros_like(sums)
-        np.add.at(merged, (..., stratum, skill), sums)
+        np.add.at(merged, (..., stratum, skill), sums)  # type: ignore[arg-type]
         size = seen.sum(axis=0) + TINY
         rate, weight = right.sum(axis=0) / size, seen.prod(axis=0) / size
         terms = [right[1] - seen[1] * rate, weight, weight * rate * (1 - rate)]

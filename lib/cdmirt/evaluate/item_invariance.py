@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.evaluate.groups import check_fit, check_groups
@@ -20,9 +21,7 @@ from cdmirt.inference.invariance import Adjustment, Invariance, Sample, invarian
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models import diagnostics
 from cdmirt.models.contrasts import reference_group
-from cdmirt.models.design import Flags
 from cdmirt.models.held_out import Predictor
-from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 from cdmirt.progress import tracked
 

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy
 from scipy.special import chdtrc
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.evaluate.free_items import PRIOR, FreeItems
@@ -17,9 +18,8 @@ from cdmirt.models.classes.additive import ACDM, LLM, RRUM
 from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.classes.likelihood import ClassLikelihood
-from cdmirt.models.components.items import Flags, ItemModel
+from cdmirt.models.components.items import ItemModel
 from cdmirt.models.diagnostics import survey_of
-from cdmirt.models.model import Floats
 from cdmirt.models.result import MAX_PARAMETERS, Fit
 
 _MODELS = DINA(), DINO(), ACDM(), LLM(), RRUM()

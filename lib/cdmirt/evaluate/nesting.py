@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.irt.engine import LogisticNormal
 from cdmirt.models.irt.item_table import A, G
-from cdmirt.models.model import Floats, Integers, Model
+from cdmirt.models.model import Model
 from cdmirt.models.result import Fit
 
 _CLOSE = 1e-3  # a probability that another model comes this near to, it can reproduce

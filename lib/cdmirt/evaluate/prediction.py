@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count
 from cdmirt.data.responses import MISSING, Responses
-from cdmirt.evaluate.comparison import check_same, weighted_gap
+from cdmirt.evaluate.gaps import check_same, weighted_gap
 from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.forms import settled
-from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 from cdmirt.progress import tracked
 
@@ -76,7 +76,7 @@ def _folds(data: Responses, part: str, folds: int, rng: np.random.Generator) -> 
     return np.where(np.arange(times)[:, None] == times - 1, by_person, -1)
 
 
-def _predicted(fit: Fit[Any], hidden: NDArray[np.bool_]) -> Floats:
+def _predicted(fit: Fit[Any], hidden: Flags) -> Floats:
     """(persons,) log P(hidden | shown), which is log P(all) - log P(shown)."""
     data = settled(fit.data)
     trained = fit.model.fit(replace(data, y=np.where(hidden, np.int8(MISSING), data.y)))

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count
 from cdmirt.evaluate.expected_answers import TINY, ExpectedAnswers
 from cdmirt.evaluate.free_items import FreeItems
 from cdmirt.kernels.threads import serial_blas
-from cdmirt.models.components.items import Flags
 from cdmirt.models.diagnostics import survey_of
-from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 from cdmirt.progress import tracked
 

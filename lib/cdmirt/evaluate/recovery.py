@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError
-from cdmirt.models.model import Floats
 
 Masteries: TypeAlias = pd.DataFrame | ArrayLike
 

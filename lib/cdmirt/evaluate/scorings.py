@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.evaluate.recovery import sccr
 from cdmirt.models.design import responses_by_skill
-from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,9 +13,17 @@ from scipy.special import xlogy
 
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses, check_responses
-from cdmirt.evaluate.best_chance import Search, design_effect, free_parameters, on_levels, search
-from cdmirt.evaluate.comparison import gap_se, tabulate
+from cdmirt.evaluate.best_chance import (
+    Search,
+    best_by_aic,
+    design_effect,
+    free_parameters,
+    on_levels,
+    search,
+)
+from cdmirt.evaluate.comparison import tabulate
 from cdmirt.evaluate.dependence import Cluster, dependent_clusters, thinned
+from cdmirt.evaluate.gaps import gap_se
 from cdmirt.kernels.threads import side_by_side
 from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.forms import grouped_by_form, settled
@@ -65,6 +74,10 @@ class Verdict:
     def best(self) -> dict[str, Fit[Any]]:
         searches = self._searches.items()
         return {family: found.fits[found.leader] for family, found in searches if found.leader}
+
+    def best_of(self, fits: Mapping[str, Fit[Any]]) -> str | None:
+        """The name of the best of some fits, by the criterion of the families' searches."""
+        return best_by_aic(fits, self._searches["binary"].effect)
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
@@ -186,14 +199,14 @@ def verdict(data: Responses, *, seed: int = 0) -> Verdict:
 def _searches(data: Responses, seed: int) -> dict[str, Search]:
     effect = design_effect(data)
 
-    def best_of(family: str) -> Search:
+    def search_of(family: str) -> Search:
         if family == "ordered":
             return on_levels(data, seed, effect)
         return search(family, data, seed, effect)
 
     families = (*FAMILIES, "ordered")
     with quietly():
-        found = side_by_side(best_of, families, "Fitting each kind of skill")
+        found = side_by_side(search_of, families, "Fitting each kind of skill")
     return dict(zip(families, found, strict=True))
 
 

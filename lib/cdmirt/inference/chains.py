@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.kernels.threads import chunks, in_threads
-
-Floats = NDArray[np.float64]
 
 
 def _variances(z: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cdmirt.inference.mixture import STEP, Floats, nudged
+from cdmirt.arrays import Flags, Floats
+from cdmirt.inference.mixture import STEP, nudged
 from cdmirt.inference.survey import Products
 from cdmirt.kernels.threads import side_by_side
 
@@ -22,15 +23,13 @@ class Errors(NamedTuple):
     """For each reported quantity."""
 
     se: Floats  # NaN where the likelihood is flat, or the quantity is held at a boundary
-    boundary: NDArray[np.bool_]
+    boundary: Flags
 
 
 class Covariance:
     """Of the free parameters, with those on a boundary `held` there."""
 
-    def __init__(
-        self, information: Floats, held: NDArray[np.bool_], products: Products | None = None
-    ) -> None:
+    def __init__(self, information: Floats, held: Flags, products: Products | None = None) -> None:
         self._held, self._products = held, products
         information = information[np.ix_(~held, ~held)]
         information = (information + information.T) / 2

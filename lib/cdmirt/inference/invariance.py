@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, fdtrc, logit
 
-from cdmirt.inference.mixture import Floats, inside
+from cdmirt.arrays import Floats
+from cdmirt.inference.mixture import inside
 from cdmirt.inference.survey import Survey
 
 Positions = NDArray[np.intp]

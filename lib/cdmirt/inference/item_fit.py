@@ -18,7 +18,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc, fdtrc
 
-from cdmirt.inference.mixture import Floats, Group, inside, linked, posteriors, span
+from cdmirt.arrays import Flags, Floats, Singles
+from cdmirt.inference.mixture import Group, inside, linked, posteriors, span
 from cdmirt.inference.survey import Survey
 
 BINS = 101  # of the share right among the other items, which are then merged into groups
@@ -29,13 +30,11 @@ GROUP_VARIANCE = 5  # at least, on average, for a group's residual to be near no
 class _Residuals(NamedTuple):
     """Each response's, with its bin."""
 
-    values: NDArray[np.float32]
+    values: Singles
     bins: NDArray[np.int8]
 
 
-def item_fit(
-    groups: list[Group], survey: Survey, held: NDArray[np.bool_], q: NDArray[Any]
-) -> pd.DataFrame:
+def item_fit(groups: list[Group], survey: Survey, held: Flags, q: NDArray[Any]) -> pd.DataFrame:
     """A row for each item. Times and groups are pooled. Parameters `held` at a bound are known."""
     items = len(q)
     totals = np.zeros((4, items, BINS))  # responses, right, expected, variance

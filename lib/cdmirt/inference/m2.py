@@ -25,8 +25,9 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag, cholesky, solve_triangular
 from scipy.special import chdtrc, chndtr, chndtrinc
 
+from cdmirt.arrays import Floats
 from cdmirt.inference.margins import Margins, srmsr
-from cdmirt.inference.mixture import Cells, Floats, Group, Slopes, inside, linked, posteriors, span
+from cdmirt.inference.mixture import Cells, Group, Slopes, inside, linked, posteriors, span
 from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import chunks
 
@@ -93,8 +94,10 @@ class _Part:
             weights = np.diff(np.round(MOST_NODES * weights.cumsum()), prepend=0) / MOST_NODES
         kept = weights > 0
         variances = np.pad(self.success[kept] * (1 - self.success[kept]), ((0, 0), (1, 0)))
-        moments = (own.astype(precision) for own in (self.means[kept], variances, weights[kept]))
-        covariance = _covariance(*moments, self.i, self.j)
+        means, variances, weights = (
+            own.astype(precision) for own in (self.means[kept], variances, weights[kept])
+        )
+        covariance = _covariance(means, variances, weights, self.i, self.j)
         covariance[np.diag_indices(len(self.i))] *= 1 + ridge
         self.factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 

@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from cdmirt.inference.mixture import Cells, Floats, Group, inside, linked, posteriors
+from cdmirt.arrays import Floats
+from cdmirt.inference.mixture import Cells, Group, inside, linked, posteriors
 from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import chunks
 

@@ -14,9 +14,9 @@ import scipy  # scipy.sparse is slow to load, and this way waits until it is use
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.kernels.threads import chunks
 
-Floats = NDArray[np.float64]
 Cells = NDArray[np.intp]
 
 STEP = 1e-7  # of forward differences in double precision
@@ -30,11 +30,11 @@ class Slopes(NamedTuple):
     success: Floats  # (entries, nodes)
     weights: Floats  # (parameters, nodes)
 
-    def where(self, kept: NDArray[np.bool_]) -> Slopes:
+    def where(self, kept: Flags) -> Slopes:
         """With only these entries."""
         return Slopes(self.parameter[kept], self.cell[kept], self.success[kept], self.weights)
 
-    def of_one_item(self, item: Cells) -> NDArray[np.bool_]:
+    def of_one_item(self, item: Cells) -> Flags:
         """(entries,) those whose parameter moves no other item. `item` is each cell's."""
         pairs = np.unique(np.c_[self.parameter, item[self.cell]], axis=0)
         return np.bincount(pairs[:, 0])[self.parameter] == 1

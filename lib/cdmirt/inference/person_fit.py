@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from cdmirt.inference.mixture import Floats, posteriors
+from cdmirt.arrays import Floats
+from cdmirt.inference.mixture import posteriors
 
 CERTAIN = 0.999  # a more extreme chance would let one slip decide the statistic
 BANDS = 4  # of each trait by which persons are matched

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdmirt.inference.mixture import Floats, inside
+from cdmirt.arrays import Floats
+from cdmirt.inference.mixture import inside
 
 SCORING_STEPS = 6
 CHAIN_STEPS = 30

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cdmirt.inference.mixture import Floats
+from cdmirt.arrays import Floats
 from cdmirt.kernels.threads import chunks
 
 

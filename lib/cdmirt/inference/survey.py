@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from cdmirt.arrays import Floats
+
 Rows = NDArray[np.intp]
 
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.cells import fold
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
-from cdmirt.models.design import Design, Flags
+from cdmirt.models.design import Design
 from cdmirt.models.records import Stored
 from cdmirt.models.result import Fit
 

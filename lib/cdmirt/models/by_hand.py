@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError
-from cdmirt.models.model import Floats
 
 
 def in_order(values: Any, labels: Sequence[str]) -> Any:

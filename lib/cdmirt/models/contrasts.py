@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError, listing
 from cdmirt.models.design import MAX_LINK_SE, Design
 from cdmirt.models.diagnostics import survey_of
-from cdmirt.models.model import Floats
 
 # From a function of the means (groups, times, skills) to its estimate and standard error.
 OfMeans = Callable[[Callable[[Floats], Floats]], tuple[Floats, Floats]]

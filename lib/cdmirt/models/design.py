@@ -21,12 +21,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import listing
 from cdmirt.data.responses import Responses, check_responses
 from cdmirt.kernels.threads import chunks
-
-Flags = NDArray[np.bool_]
-Floats = NDArray[np.float64]
 
 INFORMATION = 0.2  # of one response about its logit: p(1 - p), at a typical p of 0.7
 MAX_LINK_SE = 0.5  # logits: as large as the growth that a study hopes to find

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.inference import margins
@@ -22,7 +23,7 @@ from cdmirt.inference.reliability import agreement, empirical_reliability
 from cdmirt.inference.survey import Survey
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.design import responses_by_skill
-from cdmirt.models.model import ALL, Floats, Integers, Posterior, Steps
+from cdmirt.models.model import ALL, Posterior, Steps
 
 MAX_CELLS = 4000  # times by items, for statistics of their pairs
 
@@ -39,7 +40,7 @@ class Likelihood(Protocol):
         """(parameters,)"""
 
     @property
-    def on_boundary(self) -> NDArray[np.bool_]:
+    def on_boundary(self) -> Flags:
         """(parameters,): held at a bound or by an active constraint."""
 
     def information(self) -> Floats:
@@ -103,7 +104,7 @@ def pair_fit(data: Responses, likelihood: Likelihood, adjust: str) -> pd.DataFra
     return _adjusted(pd.DataFrame(names).join(table), adjust)
 
 
-def unsupported_skills(data: Responses) -> NDArray[np.bool_]:
+def unsupported_skills(data: Responses) -> Flags:
     """(skills,) those whose stated reliability and accuracy would come mostly from the prior."""
     y = data.y if data.weights is None else data.y[data.weights > 0]
     return agreement(y.reshape(-1, len(data.items)), data.blueprint.q) < LEAST_AGREEMENT

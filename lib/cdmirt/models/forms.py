@@ -19,9 +19,9 @@ import scipy  # scipy.sparse is slow to load, and this way waits until it is use
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit, stdtr, xlogy
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import listing
 from cdmirt.data.responses import Responses
-from cdmirt.models.design import Flags, Floats
 
 UNDECIDED = ("all",)  # the groups of data that name none
 LEVEL = 0.001  # over all pairs of forms; so low, since simulation studies ask thousands of times

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
+from cdmirt.arrays import Floats
 from cdmirt.data.responses import MISSING, Responses
-from cdmirt.models.model import Floats, Model
+from cdmirt.models.model import Model
 
 
 class HeldOut(NamedTuple):

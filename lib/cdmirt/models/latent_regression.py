@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.responses import Responses
 from cdmirt.inference.survey import Survey
-from cdmirt.models.design import Flags
-from cdmirt.models.model import Floats, Model, Seed
+from cdmirt.models.model import Model, Seed
 
 # Simulated persons: for each real one, and at least. They add about 1% of a coefficient's size.
 _COPIES, _FEWEST = 10, 30_000

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import MISSING, Responses, check_responses
@@ -16,8 +17,6 @@ from cdmirt.kernels.threads import chunks
 from cdmirt.models.forms import grouped_by_form
 from cdmirt.models.records import Stored
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 Steps = Integers | slice  # positions among the items of `Blueprint.steps`
 ALL = slice(None)
 Seed = int | np.random.SeedSequence | np.random.Generator | None
@@ -183,7 +182,7 @@ class Model(Stored, ABC, Generic[V], keys={"parameters": "parameters"}):
         return Simulation(replace(design, y=y, notes=()), skills if times > 1 else skills[:, 0])
 
 
-def _scores(passed: NDArray[np.bool_], blueprint: Blueprint) -> NDArray[Any]:
+def _scores(passed: Flags, blueprint: Blueprint) -> NDArray[Any]:
     """(..., steps) to (..., items): the number of steps passed before the first failure."""
     if not blueprint.maxima:
         return passed

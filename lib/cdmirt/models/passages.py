@@ -4,8 +4,8 @@ import numpy as np
 import scipy  # scipy.stats is slow to load, and this way waits until it is used
 from scipy.special import ndtri
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.blueprint import Blueprint
-from cdmirt.models.model import Floats, Integers
 
 _POINTS = 2**14  # about, in a mixture
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cdmirt.arrays import Floats
 from cdmirt.data.responses import Responses
 from cdmirt.inference.person_fit import lz, ranked
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.diagnostics import Likelihood
-from cdmirt.models.model import Floats, Model, Seed
+from cdmirt.models.model import Model, Seed
 
 SIMULATED = 20_000  # persons, which gives a p-value of 0.05 an error of about 0.003
 

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_count
 from cdmirt.data.responses import Responses, check_responses
 from cdmirt.models.design import Design, responses_by_skill
 from cdmirt.models.forms import grouped_like
-from cdmirt.models.model import Floats, Model, Posterior, Seed
+from cdmirt.models.model import Model, Posterior, Seed
 from cdmirt.models.plausible import plausible_values
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.inference import posterior_draws
@@ -15,7 +16,7 @@ from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.irt.item_table import success
 from cdmirt.models.irt.normal import cholesky
 from cdmirt.models.irt.parameters import LogisticParameters
-from cdmirt.models.model import Floats, Model, Seed
+from cdmirt.models.model import Model, Seed
 from cdmirt.progress import tracked
 
 

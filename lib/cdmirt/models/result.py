@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,8 +13,8 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses, check_responses, constant_items
 from cdmirt.inference.information import Covariance, Errors
@@ -24,7 +24,7 @@ from cdmirt.kernels.threads import serial_blas
 from cdmirt.models import diagnostics
 from cdmirt.models.contrasts import Contrasts, reference_group
 from cdmirt.models.diagnostics import Likelihood
-from cdmirt.models.model import Floats, Model, Seed
+from cdmirt.models.model import Model, Seed
 from cdmirt.models.person_fit import person_fit
 from cdmirt.models.person_tables import PersonTables
 from cdmirt.models.records import Stored, write
@@ -261,11 +261,6 @@ class Fit(
         """Of the free parameters of `likelihood`, under the data's weights and replicates."""
         products = None if self._survey.simple else self._score_products
         return Covariance(self.information, self.likelihood.on_boundary, products)
-
-    def _influence(self) -> Iterator[tuple[NDArray[np.intp], Floats]]:
-        """Blocks of persons' positions, and what a unit of their weight adds to the estimates."""
-        for rows, scores in self._checked_likelihood.person_scores():
-            yield rows, scores @ self._covariance.inverse
 
     @cached_property
     def _survey(self) -> Survey:

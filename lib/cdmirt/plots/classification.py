@@ -10,7 +10,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from cdmirt.models.model import Floats
+from cdmirt.arrays import Floats
 from cdmirt.models.result import Fit
 from cdmirt.plots.theme import GREY, palette
 

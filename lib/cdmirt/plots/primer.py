@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cdmirt.arrays import Floats
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.classes.fohm_fit import FOHMFit
-from cdmirt.models.model import Floats
 from cdmirt.models.result import Fit
 from cdmirt.plots.theme import GREY, palette
 

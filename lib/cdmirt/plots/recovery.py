@@ -79,7 +79,10 @@ def _draw(axes: Any, panel: pd.DataFrame, x: str, hue: str, colours: dict[Any, s
         part = panel[panel[hue] == name]
         errors = 2 * part["mc_se"].fillna(0)
         if numeric:
-            axes.errorbar(part[x], part["mean"], errors, color=colour, marker="osD^v"[n % 5], ms=4)
+            # Each line is thinner than the last, so that those which coincide all show.
+            size = 1 + (len(colours) - 1 - n) / max(len(colours) - 1, 2)
+            style = {"marker": "osD^v"[n % 5], "ms": 3.5 * size, "lw": 1.1 * size**1.5}
+            axes.errorbar(part[x], part["mean"], errors, color=colour, elinewidth=1.1, **style)
         else:
             places = levels.get_indexer(pd.Index(part[x])) - 0.4 + (n + 0.5) * width
             axes.bar(places, part["mean"], width, yerr=errors, color=colour, error_kw={"lw": 1})

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError, listing
 from cdmirt.evaluate.names import distinct
 from cdmirt.evaluate.scorings import growth_recovery, score_recovery, share_of_masters
-from cdmirt.models.model import Floats, Model, Simulation
+from cdmirt.models.model import Model, Simulation
 from cdmirt.studies.replication import Analyse, Condition, Generate, replicate
 from cdmirt.studies.study import Study
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
-from cdmirt.models.model import Floats
 
 Q = np.array([[1, 0], [0, 1]] * 10)
 CORRELATION = 0.6

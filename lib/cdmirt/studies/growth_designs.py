@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.models.classes.fohm import FOHM
 from cdmirt.models.irt.growth import JointCalibration
-from cdmirt.models.model import Floats, Simulation
+from cdmirt.models.model import Simulation
 from cdmirt.studies.spatial_calibration import SpatialCalibration
 
 

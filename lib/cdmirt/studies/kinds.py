@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, ndtri
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
-from cdmirt.models.model import Floats, Simulation
+from cdmirt.models.model import Simulation
 
 KINDS = ("binary", "continuous", "skewed")
 RULES = ("logistic", "DINA", "guessing")

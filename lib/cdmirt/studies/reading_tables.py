@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from cdmirt.arrays import Floats
 from cdmirt.evaluate.recovery import pccr, sccr
-from cdmirt.models.model import Floats
 from cdmirt.studies.ledger import KEYS, with_published
 from cdmirt.studies.study import Study
 

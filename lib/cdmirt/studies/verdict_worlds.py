@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
-from cdmirt.models.model import Floats
 from cdmirt.studies.replication import Condition
 
 BINARY = ("DINA", "additive", "G-DINA")

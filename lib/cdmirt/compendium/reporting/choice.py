@@ -9,7 +9,6 @@ import pandas as pd
 
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
-from cdmirt.evaluate.best_chance import free_parameters
 from cdmirt.evaluate.comparison import compare, one_skill
 from cdmirt.evaluate.verdict import Verdict
 from cdmirt.models.forms import settled
@@ -49,17 +48,12 @@ def at_most(data: Responses, persons: int, seed: int) -> Responses:
 
 def finalists(verdict: Verdict, data: Responses) -> Fits:
     """Each family's best model that scores every skill of the Q-matrix."""
-    best = {}
-    for family, leader in verdict.best.items():
-        own = [fit for fit in verdict.fits.values() if fit.model.family == family]
-        whole = [fit for fit in own if fit.data.skills == data.skills]
-        if whole:
-            best[family] = leader if leader in whole else _best_by_aic(whole)
-    return best
-
-
-def _best_by_aic(fits: list[Fit[Any]]) -> Fit[Any]:
-    return max(fits, key=lambda fit: fit.llf - fits[0].design_effect * free_parameters(fit))
+    whole = {name: fit for name, fit in verdict.fits.items() if fit.data.skills == data.skills}
+    names = {
+        family: verdict.best_of({n: fit for n, fit in whole.items() if fit.model.family == family})
+        for family in verdict.best
+    }
+    return {family: whole[name] for family, name in names.items() if name}
 
 
 def held_out(verdict: Verdict, fits: Fits, folds: int, seed: int) -> pd.DataFrame:
@@ -119,8 +113,7 @@ def _preferred(
         return check.safer, "in simulations of this test, it loses less when it is the wrong model"
     if predictor:
         return predictor, predicts
-    best = _best_by_aic(list(fits.values()))
-    return best.model.family, "it fits best, allowing for its number of parameters"
+    return str(verdict.best_of(fits)), "it fits best, allowing for its number of parameters"
 
 
 def _overall(data: Responses) -> Choice:

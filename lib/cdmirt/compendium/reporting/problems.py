@@ -19,7 +19,7 @@ from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
 from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.result import Fit
-from cdmirt.plots.fits import item_fit
+from cdmirt.plots.items import item_fit
 from cdmirt.progress import tracked
 
 LEVEL = 0.05

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.compendium.reporting.options import STANDARD
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.threads import chunks
@@ -17,7 +18,7 @@ from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.design import Design, responses_by_skill
 from cdmirt.models.diagnostics import unsupported_skills
 from cdmirt.models.levels.fit import chance_above, level_scores
-from cdmirt.models.model import Floats, Model
+from cdmirt.models.model import Model
 from cdmirt.models.result import Fit
 
 SURE = 0.8  # the chance from which a student is called a master; "not yet" mirrors it
@@ -127,16 +128,20 @@ class Scores:
         if self.family != "ordered":
             return mean
         model = cast(ClassModel, self.model)
-        half_step = np.diff(level_scores(model)[:, :2]).ravel() / 2  # so that the cut's level passes
+        half_step = (
+            np.diff(level_scores(model)[:, :2]).ravel() / 2
+        )  # so that the cut's level passes
         above = chance_above(model, self.data, self.cuts - half_step)
         return np.where(self.responses, above, np.nan)
 
     @property
-    def _withheld(self) -> NDArray[np.bool_]:
+    def _withheld(self) -> Flags:
         """Where the calibration's own sample did not show the skill, or did not link it."""
         if not self.fit:
             return np.zeros(self.responses.shape, bool)
-        return ~Design(self.fit.data).linked[self.data.group_numbers] | unsupported_skills(self.fit.data)
+        return ~Design(self.fit.data).linked[self.data.group_numbers] | unsupported_skills(
+            self.fit.data
+        )
 
     @property
     def _share(self) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.cells import ABSENT, ERRORS, fold, meaning, number, word
 from cdmirt.data.errors import InputError, listing
@@ -164,7 +165,7 @@ class Builder:
             self._refuse_cells(y[self.who, time, item] > top[item], column, item)
         return tuple(top.tolist()) if top.max() > 1 else ()
 
-    def _refuse_cells(self, invalid: NDArray[np.bool_], column: Column, item: Any) -> None:
+    def _refuse_cells(self, invalid: Flags, column: Column, item: Any) -> None:
         """Refuse the first of these rows of a column of responses."""
         for row in np.flatnonzero(invalid)[:1]:
             which = np.broadcast_to(item, invalid.shape)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.cells import ABSENT, ERRORS, fold, is_number, meaning, number
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
@@ -104,7 +105,7 @@ class PersonColumns:
         return replace(data, replicates=multiples, replicate_scale=scale)
 
 
-def _weights(column: Column, table: Table) -> NDArray[np.float64]:
+def _weights(column: Column, table: Table) -> Floats:
     """A column of weights, by row."""
     values = column.each(number, float)
     for row in np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[:1]:
@@ -137,7 +138,7 @@ def _categories(column: Column) -> NDArray[Any]:
     return labels.each(lambda cell: spellings.setdefault(meaning(cell), cell), object)
 
 
-def _numeric(column: Column, table: Table) -> dict[str, NDArray[np.float64]]:
+def _numeric(column: Column, table: Table) -> dict[str, Floats]:
     """A covariate's numbers by row. Categories get an indicator each, but for the first."""
     numbers = column.each(is_number)
     if numbers.all() and not column.value_labels.keys() >= set(column.levels):

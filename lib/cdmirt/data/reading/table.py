@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cdmirt.arrays import Flags
 from cdmirt.data.cells import ABSENT, ERRORS, fold, is_binary, is_number, number, text, word
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_size
@@ -91,13 +92,13 @@ class Table:
         place = "" if row is None else f", row {self.rows[row]}"
         return InputError(f"{self.source}{place}: {problem}")
 
-    def blank_rows(self) -> NDArray[np.bool_]:
+    def blank_rows(self) -> Flags:
         blank = np.ones(len(self.rows), bool)
         for column in self.columns:
             blank &= "" in column.levels and column.codes == column.levels.index("")
         return blank
 
-    def drop_rows(self, mask: NDArray[np.bool_]) -> None:
+    def drop_rows(self, mask: Flags) -> None:
         if mask.all():
             raise self.error("there are no rows of data. Export it again.")
         self.rows = self.rows[~mask]

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.kernels import class_items
 from cdmirt.models.by_hand import shaped
 from cdmirt.models.classes.cdm import UniformCDM
-from cdmirt.models.components.items import TIE, Flags, Items, at_bound
+from cdmirt.models.components.items import TIE, Items, at_bound
 from cdmirt.models.components.states import patterns
-from cdmirt.models.model import Floats, Integers
 
 
 class _Additive(UniformCDM):

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.arrays import Floats
 from cdmirt.data.errors import InputError, listing
 from cdmirt.kernels.class_items import BOUND
 from cdmirt.models.anchors import Anchors
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.components.items import ItemModel, Items
-from cdmirt.models.model import Floats
 
 _COLUMN = "column of "  # of a skill in an earlier fit's Q-matrix, for the items that require it
 

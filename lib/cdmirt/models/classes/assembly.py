@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.chain import Layout
@@ -28,7 +29,7 @@ from cdmirt.models.estimation.draws import Sampled
 from cdmirt.models.estimation.e_step import EStep, layout
 from cdmirt.models.estimation.passage_step import PassageStep
 from cdmirt.models.estimation.split_step import Split, SplitStep, best_split
-from cdmirt.models.model import ALL, Floats, Integers, Steps
+from cdmirt.models.model import ALL, Steps
 from cdmirt.models.passages import passage_of
 from cdmirt.models.records import Stored
 

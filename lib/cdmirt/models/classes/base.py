@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks, serial_blas
@@ -19,7 +20,7 @@ from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.testlets import shifted
 from cdmirt.models.estimation.e_step import layout
 from cdmirt.models.estimation.em import joined
-from cdmirt.models.model import Floats, Integers, Model, Posterior
+from cdmirt.models.model import Model, Posterior
 
 _GROUPS, _STEPS = "blueprint.groups", "assembly.transitions"
 _SHAPES = {

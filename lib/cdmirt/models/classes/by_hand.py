@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.models.by_hand import in_order, shaped
@@ -15,7 +16,6 @@ from cdmirt.models.components.items import Items
 from cdmirt.models.components.latent import Latent
 from cdmirt.models.components.states import StateSpace
 from cdmirt.models.components.testlets import LARGEST
-from cdmirt.models.model import Floats
 
 
 def _probabilities(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cdmirt.arrays import Flags
 from cdmirt.data.errors import listing
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Assembly, Parameters
-from cdmirt.models.components.items import Flags, at_bound
+from cdmirt.models.components.items import at_bound
 from cdmirt.models.components.multinomials import EMPTY, Multinomials
 from cdmirt.models.components.testlets import LARGEST, NO_EFFECT
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cdmirt.arrays import Integers
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError
 from cdmirt.data.limits import check_search, check_support
@@ -30,7 +31,7 @@ from cdmirt.models.distributions.higher_order import HigherOrder
 from cdmirt.models.distributions.log_linear import LogLinear
 from cdmirt.models.distributions.saturated import Saturated
 from cdmirt.models.estimation.em import Run
-from cdmirt.models.model import Integers, Seed
+from cdmirt.models.model import Seed
 from cdmirt.models.records import class_of_kind
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Integers
 from cdmirt.models.classes.cdm import UniformCDM
-from cdmirt.models.model import Integers
 
 
 class _Gate(UniformCDM):

@@ -135,7 +135,7 @@ class FOHM(
 
     @property
     def monotone(self) -> bool:
-        return isinstance(self.items, GDM) or self.items.monotone
+        return self.items.monotone
 
     @property
     def stopping(self) -> tuple[float, int]:

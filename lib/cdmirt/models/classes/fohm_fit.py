@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Parameters
 from cdmirt.models.classes.base import ClassModel
 from cdmirt.models.classes.fit import ClassFit
 from cdmirt.models.classes.sampling import obstacle, watched
-from cdmirt.models.design import Flags
 from cdmirt.models.estimation.gibbs import RHAT
-from cdmirt.models.model import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtrc, comb
 
+from cdmirt.arrays import Floats
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.estimation.em import EM, Run, joined
-from cdmirt.models.model import Floats
 
 LEVEL = 0.01
 _STOP = 0.02, 500  # EM's tolerance and limit: a test needs the likelihoods only roughly

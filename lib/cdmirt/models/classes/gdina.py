@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.errors import InputError
 from cdmirt.models.by_hand import shaped
 from cdmirt.models.classes.additive import ACDM, LLM, RRUM
@@ -15,7 +16,6 @@ from cdmirt.models.classes.cdm import CDM, UniformCDM
 from cdmirt.models.classes.dina import DINA, DINO
 from cdmirt.models.components.items import Items
 from cdmirt.models.components.states import labels_of, patterns
-from cdmirt.models.model import Floats, Integers
 
 MAX_REQUIRED = 10
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdmirt.arrays import Integers
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.models.classes.cdm import CDM, UniformCDM
 from cdmirt.models.classes.gdina import GDINA
 from cdmirt.models.components.items import ItemModel
-from cdmirt.models.model import Integers
 from cdmirt.models.records import kinds
 
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.responses import Responses
 from cdmirt.inference.information import by_differences
 from cdmirt.kernels.threads import chunks, serial_blas
@@ -16,7 +16,7 @@ from cdmirt.models.classes.assembly import Assembly, Parameters
 from cdmirt.models.components.testlets import shifted
 from cdmirt.models.estimation.e_step import EStep
 from cdmirt.models.estimation.em import joined, slices
-from cdmirt.models.model import ALL, Floats, Integers, Steps
+from cdmirt.models.model import ALL, Steps
 from cdmirt.models.passages import crossed
 
 MOST_PATHS = 2**14
@@ -139,7 +139,7 @@ class ClassLikelihood:
         return self._parts.items.table(items)
 
     @cached_property
-    def _index(self) -> tuple[pd.Index, NDArray[np.bool_]]:
+    def _index(self) -> tuple[pd.Index, Flags]:
         blueprint = self._parts.blueprint
         columns, values = self._reported(self.estimates)
         names = [(item, column) for item in blueprint.steps.items for column in columns]

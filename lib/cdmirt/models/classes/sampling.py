@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.errors import InputError
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.gibbs import Conjugate
@@ -14,7 +15,7 @@ from cdmirt.models.components.latent import Name
 from cdmirt.models.components.multinomials import Multinomials
 from cdmirt.models.estimation.draws import by_perturbed_em, deferred
 from cdmirt.models.estimation.gibbs import Sampler
-from cdmirt.models.model import Floats, Integers, Seed
+from cdmirt.models.model import Seed
 
 _SCORING_DRAWS = 400
 

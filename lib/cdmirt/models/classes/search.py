@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from cdmirt.arrays import Floats
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.components.items import TIE
 from cdmirt.models.estimation.em import EM, Run
-from cdmirt.models.model import Floats, Seed
+from cdmirt.models.model import Seed
 from cdmirt.progress import progress
 
 _DOUBT = 3.0  # how far a nested model may lag behind the worst start, and still be followed up
@@ -131,7 +132,9 @@ class Search:
         parts = self._assemble(form)
         rng = np.random.default_rng([self._entropy, start]) if start else None
         watched = None if form.monotone else _Watched(parts)
-        run = self._em(form, watched).run(parts.start(self._right, rng), *self._stop, rival, earlier)
+        run = self._em(form, watched).run(
+            parts.start(self._right, rng), *self._stop, rival, earlier
+        )
         is_new = all(run is not other for other in earlier)
         if watched and is_new and (watched.always_monotone or run.llf < rival):
             self._twins[form.model, start] = run

@@ -16,17 +16,15 @@ import pandas as pd
 import scipy  # scipy.sparse is slow to load, and this way waits until it is used
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.kernels.class_items import BOUND, saturated_step, wrong_and_right
 from cdmirt.models.components.states import StateSpace, patterns
 from cdmirt.models.estimation.component import Component, Coordinates
-from cdmirt.models.model import Floats, Integers
 
 MAX_CELLS = 2**24  # items times states
 TIE = 1e-7  # chances of success this close are equal
-
-Flags = NDArray[np.bool_]
 
 
 class ItemModel:

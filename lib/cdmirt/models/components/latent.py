@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.models.components.states import StateSpace
 from cdmirt.models.estimation.component import Component
-from cdmirt.models.model import Floats, Integers
 from cdmirt.models.records import Stored
 
 Name = tuple[str, str]  # a term and a parameter, as in the table of standard errors

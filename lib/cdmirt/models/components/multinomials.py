@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.kernels import multinomials as kernels
 from cdmirt.models.estimation.component import Component, Coordinates
-from cdmirt.models.model import Floats, Integers
 
 EMPTY = 0.05  # a probability that fewer persons than this are expected to use is at 0
 

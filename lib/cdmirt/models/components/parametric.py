@@ -5,11 +5,11 @@ A new one states `names`, `start` and `probabilities`. Exact derivatives are opt
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.inference.mixture import STEP, nudged
 from cdmirt.models.components.latent import Distribution, Latent
 from cdmirt.models.estimation.component import Coordinates
 from cdmirt.models.estimation.scoring import scoring_step
-from cdmirt.models.model import Floats
 
 
 class Scored(Latent):

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.errors import InputError, listing
-from cdmirt.models.model import Floats, Integers
 from cdmirt.models.records import Stored
 
 MAX_SKILLS = 16

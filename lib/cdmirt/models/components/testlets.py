@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import roots_hermitenorm
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.models.components.items import ItemSet
 from cdmirt.models.estimation.component import Component, Coordinates
-from cdmirt.models.model import Floats, Integers
 
 NO_EFFECT = 0.05  # an SD below this is at its bound of 0, which EM nears only geometrically
 LARGEST = 5.0  # SD

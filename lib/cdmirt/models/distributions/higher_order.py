@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from cdmirt.arrays import Floats
 from cdmirt.models.components.latent import Name
 from cdmirt.models.components.parametric import Parametric
 from cdmirt.models.components.states import patterns
 from cdmirt.models.estimation.scoring import remembered
-from cdmirt.models.model import Floats
 
 # Equally spaced nodes integrate a logistic curve with slope 5 to about 1e-4.
 _THETA = np.linspace(-4.5, 4.5, 24)

@@ -10,10 +10,10 @@ from itertools import combinations
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.models.components.latent import Name
 from cdmirt.models.components.parametric import Parametric
 from cdmirt.models.estimation.scoring import remembered
-from cdmirt.models.model import Floats, Integers
 
 
 class LogLinear(Parametric, kind="log-linear"):

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.models.components.latent import Distribution, Name
 from cdmirt.models.components.multinomials import Multinomials
-from cdmirt.models.model import Floats, Integers
 
 
 class Saturated(Multinomials, Distribution, kind="saturated"):

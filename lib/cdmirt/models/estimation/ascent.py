@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from cdmirt.models.model import Floats
+from cdmirt.arrays import Floats
 
 MEMORY = 4  # the curvature is fresh at each step, so old steps mislead more than they help
 LONG_MEMORY = 20  # where the curvature is only a diagonal

@@ -4,17 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from cdmirt.models.model import Floats, Integers
+from cdmirt.arrays import Flags, Floats, Integers
 
 
 class Coordinates(NamedTuple):
     """Free coordinates around some parameter values, such that each bound is a bound on one."""
 
     estimates: Floats
-    on_boundary: NDArray[np.bool_]
+    on_boundary: Flags
     parameters: Callable[[Floats], Floats]  # at given coordinates
     score: Callable[[Floats, Floats], Floats]  # (counts, parameters): see `Component.m_step`
 

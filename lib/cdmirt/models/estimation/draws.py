@@ -13,11 +13,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.estimation.component import Component
 from cdmirt.models.estimation.em import joined, slices
-from cdmirt.models.model import Floats
 
 # From this many responses a parameter, the calibration adds too little to a score's error to be
 # worth draws. The simulation in docs/support.md has cells on both sides of it.

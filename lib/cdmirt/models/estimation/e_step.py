@@ -7,11 +7,12 @@ then for each group those of the states and of the possible moves at each step.
 import operator
 from collections.abc import Callable
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.responses import Responses
 from cdmirt.kernels import chain
 from cdmirt.kernels.chain import Layout
@@ -19,10 +20,10 @@ from cdmirt.kernels.lanes import LANES
 from cdmirt.kernels.runs import SPAN, TILE, Runs, aligned, grow_runs, share_tiles, tabulate
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.pooling import pool
-from cdmirt.models.model import Floats, Integers
 
 _CHUNK = 16384  # persons
 _NARROW = 64  # classes
+T = TypeVar("T")
 Chunk = tuple[int, int, int]  # a group, and its persons from one position up to another
 Sums = tuple[float, Floats]
 UNWANTED = np.empty(0), np.empty((0, 0, 0))  # log-likelihoods and posteriors
@@ -51,7 +52,7 @@ def layout(
     return Layout(reduced, np.concatenate(cells), sources, targets, times, steps, width)
 
 
-def _lists(linked: NDArray[np.bool_]) -> Integers:
+def _lists(linked: Flags) -> Integers:
     """For each row, the first classes of the blocks that it marks, and then -1."""
     lists = np.full(linked.shape, -1)
     for own, marked in zip(lists, linked, strict=True):
@@ -101,7 +102,7 @@ def tiled(y: NDArray[np.int8], layout: Layout) -> tuple[Layout, Runs]:
     return layout._replace(reduced=distinct.view(np.uint32).reshape(-1, TILE)), runs
 
 
-def _steady(tiles: NDArray[Any]) -> NDArray[np.bool_]:
+def _steady(tiles: NDArray[Any]) -> Flags:
     """Which rows of tiles repeat one tile all through each span."""
     return (tiles == tiles[:, np.arange(tiles.shape[1]) * TILE // SPAN * SPAN // TILE]).all(axis=1)
 
@@ -109,9 +110,9 @@ def _steady(tiles: NDArray[Any]) -> NDArray[np.bool_]:
 class EStep:
     """A data set, group by group, prepared for models with up to this many classes.
 
-    The items are the steps of the scores. Only the sums over persons heed sampling weights. With `pooled`,
-    equal response patterns are counted once if the test is short enough to have many, which suits
-    `counts` alone.
+    The items are the steps of the scores. Only the sums over persons heed sampling weights.
+    With `pooled`, equal response patterns are counted once if the test is short enough to have
+    many, which suits `counts` alone.
     """
 
     _longest = _CHUNK  # chunk
@@ -133,7 +134,7 @@ class EStep:
         self.bounds = np.cumsum([0, *map(len, members)])
         self._y = np.concatenate(members) if members[1:] else members[0]
         self._width = padded(classes)
-        self._tiled: dict[int, tuple[Layout, tuple[Layout, Runs]]] = {}
+        self._derived: dict[tuple[int, Any], tuple[Layout, Any]] = {}
         work = self.times * classes * (1 if self.times == 1 else max(1, classes // 16))
         # Long enough to be worth a thread, and short enough for Ctrl-C.
         size = min(max(2**20 // max(work, items // 4), 256), max(64, 2**30 // (work * items)))
@@ -231,9 +232,17 @@ class EStep:
         classes = layout.reduced.shape[1]
         if classes <= _NARROW or classes + -classes % TILE > layout.width:
             return layout, self.runs, layout.width
-        if id(layout) not in self._tiled:  # it is kept too, so that no other gets its id
-            self._tiled[id(layout)] = layout, tiled(self._y, layout)
-        return *self._tiled[id(layout)][1], TILE
+        return *self._once(self._tiled, layout), TILE
+
+    def _tiled(self, layout: Layout) -> tuple[Layout, Runs]:
+        return tiled(self._y, layout)
+
+    def _once(self, derive: Callable[[Layout], T], layout: Layout) -> T:
+        """What a method derives from a layout, kept for every later step of EM."""
+        key = id(layout), derive.__name__
+        if key not in self._derived:  # the layout is kept too, so that no other gets its id
+            self._derived[key] = layout, derive(layout)
+        return self._derived[key][1]
 
     def _prepared(
         self, layout: Layout, probabilities: Floats, weights: Floats

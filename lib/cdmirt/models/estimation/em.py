@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.kernels.acceleration import quasi_newton
 from cdmirt.models.estimation.component import Component
-from cdmirt.models.model import Floats
 
 _DEPTH = 16  # steps that the quasi-Newton method remembers
 _STEP_LENGTHS = (1.0, 0.25)
@@ -74,8 +74,8 @@ class EM:
         memory = np.empty((2, _DEPTH, len(here.counts)))
         history, remembered, last_trial = [here.llf], 0, -np.inf
         while self._iterations < limit and here.llf + _still_to_gain(history) >= rival:
-            for run, end in ends:
-                if 0 <= run.llf - here.llf < _NEAR and abs(here.probabilities - end).max() < _SAME:
+            for run, its in ends:
+                if 0 <= run.llf - here.llf < _NEAR and abs(here.probabilities - its).max() < _SAME:
                     return run
             plain = self._m_step(here.counts, here.parameters)
             target = joined(self._components, plain)
@@ -88,7 +88,8 @@ class EM:
                 empty = (here.probabilities * size < _TRIAL / 10) & (size > 1)
                 growing = empty & (target > 1.01 * here.probabilities)
                 if not growing.any() or here.llf - last_trial < tolerance:
-                    return Run(here.llf, here.parameters, self._iterations, True)
+                    end = self._evaluate(plain)  # a plain step lands exactly on any bound
+                    return Run(end.llf, plain, self._iterations, True)
                 direction = np.sqrt(growing * _TRIAL / (size + 1))
                 extrapolating, last_trial = True, here.llf
                 history, remembered = [], -1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.errors import InputError
 from cdmirt.inference.chains import diagnose
 from cdmirt.kernels.chain import Layout
@@ -13,7 +14,6 @@ from cdmirt.kernels.class_items import wrong_and_right
 from cdmirt.kernels.gibbs import Conjugate, sweep
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.e_step import EStep, new_table
-from cdmirt.models.model import Floats, Integers
 from cdmirt.progress import progress
 
 MAX_NUMBERS = 2**27  # in the kept draws: 1 GB

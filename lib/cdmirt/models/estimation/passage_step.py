@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.chain import Layout
 from cdmirt.kernels.runs import Runs, tabulate
 from cdmirt.models.estimation.e_step import UNWANTED, Chunk, EStep, Sums, new_table, runs_of
 from cdmirt.models.estimation.pooling import pool
-from cdmirt.models.model import Floats, Integers
 
 _CELLS = 2**23  # records times classes times nodes in a chunk, which bounds its memory
 
@@ -25,7 +25,7 @@ class _Passage(NamedTuple):
     """In one chunk of persons."""
 
     rows: slice  # of the table
-    answers: NDArray[np.bool_]  # (rows, 2 * items): which items are wrong, then which are right
+    answers: Flags  # (rows, 2 * items): which items are wrong, then which are right
 
 
 class _Sorting(NamedTuple):
@@ -47,7 +47,6 @@ class PassageStep(EStep):
         self._members = [np.flatnonzero(of_step == d) for d in range(of_step.max() + 1)]
         self._alone, self._nodes = of_step < 0, node_weights
         self._longest = max(_CELLS // (len(data.times) * classes * len(node_weights)), 16)
-        self._sorted: dict[int, tuple[Layout, list[_Sorting]]] = {}
         super().__init__(data, classes, pooled)
         self._parts = {chunk: self._part(self._y[chunk[1] : chunk[2]]) for chunk in self._chunks}
 
@@ -71,14 +70,12 @@ class PassageStep(EStep):
             reduced, kind = np.unique(layout.reduced[items], axis=1, return_inverse=True)
             return _Sorting(reduced.astype(np.int64), np.resize(kind, layout.width))
 
-        if id(layout) not in self._sorted:  # it is kept too, so that no other gets its id
-            self._sorted[id(layout)] = layout, [sorting(items) for items in self._members]
-        return self._sorted[id(layout)][1]
+        return [sorting(items) for items in self._members]
 
     def _prepared(
         self, layout: Layout, probabilities: Floats, weights: Floats
     ) -> Callable[..., Sums]:
-        size, sortings = self._responses(layout, probabilities), self._sortings(layout)
+        size, sortings = self._responses(layout, probabilities), self._once(self._sortings, layout)
         responses = probabilities[:size].reshape(2, len(self._nodes), -1)
         logs = np.log(responses.clip(1e-100))
         # (wrong or right, items, nodes, kinds)
@@ -110,7 +107,7 @@ class PassageStep(EStep):
 
         return expect
 
-    def _integrated(self, answers: NDArray[np.bool_], logs: Floats) -> tuple[Floats, Floats]:
+    def _integrated(self, answers: Flags, logs: Floats) -> tuple[Floats, Floats]:
         """Log-likelihoods (rows, kinds), and the posteriors of the nodes (rows, nodes, kinds)."""
         joint = (answers @ logs.reshape(answers.shape[1], -1)).reshape(-1, *logs.shape[2:])
         peak = joint.max(axis=(1, 2), keepdims=True)

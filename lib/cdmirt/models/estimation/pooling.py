@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.kernels.hashing import hash_rows
 
 
@@ -13,14 +14,14 @@ class Pooled(NamedTuple):
 
     y: NDArray[np.int8]  # (patterns, times, items)
     keys: NDArray[np.uint64]  # (patterns,) a hash of the responses alone
-    counts: NDArray[np.float64]  # (patterns,) of persons, or the sum of their weights
+    counts: Floats  # (patterns,) of persons, or the sum of their weights
     of_person: NDArray[np.intp]  # (persons,)
 
 
 def pool(
     y: NDArray[np.int8],
     scoring: NDArray[Any] | None = None,
-    weights: NDArray[np.float64] | None = None,
+    weights: Floats | None = None,
 ) -> Pooled:
     """Pool equal responses or, given a Q-matrix to score by, equal sum scores (Rasch)."""
     persons, times, items = y.shape

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from cdmirt.arrays import Floats
 from cdmirt.kernels.singles import LANES
 from cdmirt.kernels.threads import chunks, in_threads
 from cdmirt.models.estimation.pooling import Pooled
 from cdmirt.models.estimation.rules import QuadratureRule
-from cdmirt.models.model import Floats
 
 Result = TypeVar("Result")
 

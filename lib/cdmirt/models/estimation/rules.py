@@ -10,22 +10,21 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri, roots_genlaguerre, roots_hermitenorm
 
+from cdmirt.arrays import Floats, Singles
 from cdmirt.kernels.logistic import BATCH
 from cdmirt.kernels.threads import serial_blas
-from cdmirt.models.model import Floats
 
 
 class QuadratureRule(NamedTuple):
     """Points for integrating against N(0, I), in single precision."""
 
-    points: NDArray[np.float32]  # (dimensions, points)
-    log_weights: NDArray[np.float32]  # (points,) less the log of the normal kernel at the point
-    rotations: NDArray[np.float32]  # (rotations, dimensions^2) each one axis by axis
-    levels: NDArray[np.float32]  # (levels,) Gauss-Hermite points, for one passage's effect
-    level_weights: NDArray[np.float32]  # (levels,) over the normal kernel at the level
+    points: Singles  # (dimensions, points)
+    log_weights: Singles  # (points,) less the log of the normal kernel at the point
+    rotations: Singles  # (rotations, dimensions^2) each one axis by axis
+    levels: Singles  # (levels,) Gauss-Hermite points, for one passage's effect
+    level_weights: Singles  # (levels,) over the normal kernel at the level
 
 
 def for_exploring(dimensions: int) -> QuadratureRule:
@@ -106,7 +105,7 @@ def _nodes(dimensions: int, points: int, spheres: int) -> tuple[Floats, Floats]:
 
 
 @cache
-def _rotations(dimensions: int) -> NDArray[np.float32]:
+def _rotations(dimensions: int) -> Singles:
     count = min(2048, 2**20 // dimensions**2)
     q, r = np.linalg.qr(np.random.default_rng(0).standard_normal((count, dimensions, dimensions)))
     q *= np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None]

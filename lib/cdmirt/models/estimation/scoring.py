@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cdmirt.models.model import Floats
+from cdmirt.arrays import Floats
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Integers
 from cdmirt.data.responses import MISSING, Responses
 from cdmirt.kernels.chain import Layout, add_counts
 from cdmirt.kernels.lanes import LANES
 from cdmirt.kernels.runs import aligned
 from cdmirt.models.estimation.e_step import Chunk, EStep, Sums, layout
-from cdmirt.models.model import Floats, Integers
 
 # Times, in units of a state in the plain E step. They were measured with 8 to 16 skills.
 _TABLE_CELL, _PRODUCT_CELL, _OVERHEAD = 2.0, 0.12, 200
@@ -29,8 +29,8 @@ _CELLS = 2**18  # in a chunk's two tables, to stay in the cache
 
 class Split(NamedTuple):
     states: Integers  # (s, a, b) the number of each state
-    second_skills: NDArray[np.bool_]  # those of b
-    second_items: NDArray[np.bool_]  # those that need one of them
+    second_skills: Flags  # those of b
+    second_items: Flags  # those that need one of them
 
 
 def best_split(q: NDArray[Any], levels: Integers, classes: int) -> Split | None:
@@ -52,12 +52,15 @@ def best_split(q: NDArray[Any], levels: Integers, classes: int) -> Split | None:
 class _Half(EStep):
     """Some of the items, on the states (s, a) or (s, b) that they tell apart."""
 
-    def __init__(self, data: Responses, items: NDArray[np.bool_], states: Integers) -> None:
+    def __init__(self, data: Responses, items: Flags, states: Integers) -> None:
         steps = data.steps
         super().__init__(replace(steps, y=np.where(items, steps.y, np.int8(MISSING))), states.size)
         self.states = states
 
     def narrowed(self, whole: Layout) -> Layout:
+        return self._once(self._own_layout, whole)
+
+    def _own_layout(self, whole: Layout) -> Layout:
         reduced = whole.reduced.take(self.states.ravel(), axis=1)
         return layout(reduced, np.arange(self.states.size), np.empty((0, 2), np.int64), 1, 0)
 
@@ -95,16 +98,13 @@ class SplitStep(EStep):
             _Half(data, split.second_items, states[:, 0, :]),
         )
         self._longest = max(_CELLS // sum(half.states.size for half in self._halves), 64)
-        self._layouts: dict[int, tuple[Layout, list[Layout]]] = {}
         super().__init__(data, states.size)
 
     def _narrowed(self, whole: Layout) -> list[Layout]:
         """Each half's layout, or none if this one has merged some states."""
         if whole.reduced.shape[1] < self._split.states.size:
             return []
-        if id(whole) not in self._layouts:  # it is kept too, so that no other gets its id
-            self._layouts[id(whole)] = whole, [half.narrowed(whole) for half in self._halves]
-        return self._layouts[id(whole)][1]
+        return [half.narrowed(whole) for half in self._halves]
 
     def _joints(self, whole: Layout, probabilities: Floats, weights: Floats) -> Callable[..., Any]:
         """For a chunk: its log-likelihoods, the halves' posteriors times a mass, and that mass.

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_support
@@ -25,7 +26,7 @@ from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.result import LogisticFit
 from cdmirt.models.irt.search import maximise
 from cdmirt.models.irt.time_maps import Joint, TimeMap
-from cdmirt.models.model import Floats, Model, Posterior, Seed
+from cdmirt.models.model import Model, Posterior, Seed
 
 MAX_DIMENSIONS = 48
 MAX_PARAMETERS = 8000

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.kernels.threads import chunks, serial_blas
 from cdmirt.models.estimation import rules
 from cdmirt.models.estimation.draws import by_normal_approximation, deferred
@@ -16,7 +17,7 @@ from cdmirt.models.irt.item_table import passage_sds, success
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.normal import Normal
 from cdmirt.models.irt.parameters import SHAPES, LogisticParameters
-from cdmirt.models.model import ALL, Floats, Integers, Steps
+from cdmirt.models.model import ALL, Steps
 
 MANY = 20_000  # patterns, over which the rough rule's errors cancel to about 0.1% of an SE
 

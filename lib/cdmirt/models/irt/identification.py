@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import block_diag, null_space
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import chunks
@@ -18,7 +19,6 @@ from cdmirt.models.design import Design
 from cdmirt.models.irt.item_model import Items
 from cdmirt.models.irt.item_table import A, C, D, blocks
 from cdmirt.models.irt.likelihood import LogisticLikelihood
-from cdmirt.models.model import Floats
 
 
 def _generic_slopes(items: Items) -> Floats:
@@ -27,7 +27,7 @@ def _generic_slopes(items: Items) -> Floats:
     return np.where(items.estimated[:, A], random, items.held[items.openings, A])
 
 
-def _loose_means(likelihood: LogisticLikelihood) -> NDArray[np.bool_]:
+def _loose_means(likelihood: LogisticLikelihood) -> Flags:
     """(groups, dimensions): the means whose effect on the logits the intercepts can absorb."""
     y, normals = likelihood.data.y, likelihood.normals
     given = np.array([(y[rows] >= 0).any(axis=0) for rows in likelihood.data.members])
@@ -92,7 +92,7 @@ def _no_growth(skills: Iterable[str], later: Iterable[Hashable], data: Responses
     )
 
 
-def _seen_together(y: NDArray[np.int8]) -> NDArray[np.bool_]:
+def _seen_together(y: NDArray[np.int8]) -> Flags:
     """(cells, cells), where a cell is an item at a time."""
     cells = y.shape[1] * y.shape[2]
     together = np.zeros((cells, cells), bool)
@@ -102,7 +102,7 @@ def _seen_together(y: NDArray[np.int8]) -> NDArray[np.bool_]:
     return together
 
 
-def _telling_items(data: Responses, items: Items) -> tuple[NDArray[np.bool_], Floats]:
+def _telling_items(data: Responses, items: Items) -> tuple[Flags, Floats]:
     """Enough items to show the rank, and which pairs of their cells each group sees together.
 
     Of items with the same skills and the same companions, a few tell as much as all.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Singles
 from cdmirt.inference.information import by_differences
 from cdmirt.kernels import logistic
 from cdmirt.models.estimation import quadrature
@@ -19,8 +20,7 @@ from cdmirt.models.estimation.rules import QuadratureRule
 from cdmirt.models.irt.item_model import Items
 from cdmirt.models.irt.item_table import G, unguessed
 from cdmirt.models.irt.likelihood import GroupLikelihood
-from cdmirt.models.irt.parameters import Singles
-from cdmirt.models.model import ALL, Floats
+from cdmirt.models.model import ALL
 
 STEP = 2e-3  # for differences of a gradient that has single precision
 
@@ -142,10 +142,14 @@ class _Block:
         unsolved, variance = seen - solved, solved * (1 - solved)
         first = np.stack([solved - expected, right - solved - g * unsolved])
         by_guess = unsolved * (g * (1 - g)) - (1 - g) ** 2 * variance
-        return first, [covariance - variance[earlier], ((1 - g) * variance)[earlier], by_guess[earlier]]
+        return first, [
+            covariance - variance[earlier],
+            ((1 - g) * variance)[earlier],
+            by_guess[earlier],
+        ]
 
 
-def _pairs(related: NDArray[np.bool_]) -> tuple[Any, NDArray[np.intp]]:
+def _pairs(related: Flags) -> tuple[Any, NDArray[np.intp]]:
     """The related pairs, each once, as two indexes; and each pair's number, in either order."""
     first, second = np.nonzero(np.triu(related))
     number = np.zeros(related.shape, np.intp)

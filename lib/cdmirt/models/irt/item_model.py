@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.limits import check_count
@@ -23,7 +24,6 @@ from cdmirt.models.estimation.ascent import Point
 from cdmirt.models.irt import item_table as tables
 from cdmirt.models.irt.item_table import A, C, D, G, item_table
 from cdmirt.models.irt.prior import Prior
-from cdmirt.models.model import Floats
 
 NO_GUESSING = 0.002  # a smaller g counts as 0, which its logit can only approach
 STIFFNESS = 1e4  # of the penalty that holds a free rotation at its constraint
@@ -46,7 +46,7 @@ class ItemModel(ABC):
             object.__setattr__(self, "anchors", Anchors.of(self.anchors))
 
     @abstractmethod
-    def estimated(self, q: NDArray[np.int8]) -> NDArray[np.bool_]:
+    def estimated(self, q: NDArray[np.int8]) -> Flags:
         """A mask over a table of right-or-wrong items that stand alone."""
 
 
@@ -121,7 +121,7 @@ class Items:
             "passage, or leave these items out of the anchors.",
         )
 
-    def _refuse(self, steps: NDArray[np.bool_], message: str) -> None:
+    def _refuse(self, steps: Flags, message: str) -> None:
         if steps.any():
             items = np.array(self.blueprint.items)[np.unique(self.item_of_step[steps])]
             raise InputError(message.format(listing(items)))
@@ -149,7 +149,7 @@ class Items:
         entries = table[self.row, self.column]
         return np.where(self.is_guess, logit(entries.clip(1e-12, 1 - 1e-12)), entries)
 
-    def passed(self, y: NDArray[np.int8]) -> NDArray[np.bool_]:
+    def passed(self, y: NDArray[np.int8]) -> Flags:
         """Scores (..., items) as the steps that they pass, (..., steps)."""
         return y[..., self.item_of_step] >= self.step if self.blueprint.maxima else y > 0
 
@@ -173,7 +173,7 @@ class Items:
         )
         return (first - second).abs() > 0
 
-    def on_boundary(self, x: Floats) -> NDArray[np.bool_]:
+    def on_boundary(self, x: Floats) -> Flags:
         """Guessing at 0, and the slopes on a passage's effect whose SD is 0."""
         absent = np.append(False, tables.passage_sds(self.blueprint, self.unpack(x)) < NO_EFFECT)
         is_c = self.column == self.held.shape[1] + C

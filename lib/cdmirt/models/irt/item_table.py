@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.kernels.logistic_items import MAX_LOGIT, Terms
-from cdmirt.models.model import ALL, Floats, Steps
+from cdmirt.models.model import ALL, Steps
 
 A, C, D, G = slice(-3), -3, -2, -1  # the table's columns
 PASSAGE_SLOPE = "passage_slope"  # the label of c
@@ -47,7 +48,8 @@ def success(
 
     `effects` are those of the passages, (..., passages), or else 0. `steps` are whole items.
     """
-    item, step, table = (own[steps] for own in (*blueprint.step_of, table))
+    item, step = (own[steps] for own in blueprint.step_of)
+    table = table[steps]
     logits = skills @ table[:, A].T + table[:, D]
     if effects is not None and blueprint.passages:
         logits += table[:, C] * effects[..., blocks(blueprint)[item] - 1]

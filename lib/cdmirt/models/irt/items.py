@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags
 from cdmirt.models.irt.engine import LogisticNormal
 from cdmirt.models.irt.item_model import ItemModel
 from cdmirt.models.irt.item_table import item_table
@@ -47,7 +48,7 @@ class Rasch(LogisticItems, kind="Rasch"):
     34
     """
 
-    def estimated(self, q: NDArray[np.int8]) -> NDArray[np.bool_]:
+    def estimated(self, q: NDArray[np.int8]) -> Flags:
         return item_table(a=0 * q, d=1, g=0) > 0
 
 
@@ -87,7 +88,7 @@ class M2PL(LogisticItems, kind="M2PL"):
     -42500.0
     """
 
-    def estimated(self, q: NDArray[np.int8]) -> NDArray[np.bool_]:
+    def estimated(self, q: NDArray[np.int8]) -> Flags:
         return item_table(a=q, d=1, g=0) > 0
 
 
@@ -112,5 +113,5 @@ class M3PL(LogisticItems, kind="M3PL"):
     True
     """
 
-    def estimated(self, q: NDArray[np.int8]) -> NDArray[np.bool_]:
+    def estimated(self, q: NDArray[np.int8]) -> Flags:
         return item_table(a=q, d=1, g=1) > 0

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Singles
 from cdmirt.data.responses import Responses
 from cdmirt.kernels import logistic
 from cdmirt.models.anchors import AnchoredDesign
@@ -22,9 +23,8 @@ from cdmirt.models.estimation.rules import QuadratureRule
 from cdmirt.models.irt.item_model import ItemModel, Items
 from cdmirt.models.irt.item_table import A, C, D, G
 from cdmirt.models.irt.normal import Normal
-from cdmirt.models.irt.parameters import LogisticParameters, Singles
+from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.time_maps import TimeMap
-from cdmirt.models.model import Floats
 
 # Beyond so many parameters, factoring a matrix costs more than the priors' correlations gain.
 LARGE = 400
@@ -99,7 +99,7 @@ class GroupLikelihood:
         scores[..., slots[slots >= 0]] += by_step[..., slots >= 0]
 
 
-def _total(flags: NDArray[np.bool_], weights: Floats | None) -> Floats:
+def _total(flags: Flags, weights: Floats | None) -> Floats:
     """The weighted sum over persons and times."""
     return flags.sum(axis=(0, 1)) if weights is None else np.einsum("i,its->s", weights, flags)
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats
 from cdmirt.models.estimation.ascent import Point
 from cdmirt.models.estimation.scoring import remembered
 from cdmirt.models.irt.prior import Prior
-from cdmirt.models.model import Floats
 
 COMPLEX_STEP = 1e-20  # gives exact derivatives, since nothing is subtracted
 NONE = np.arange(0)

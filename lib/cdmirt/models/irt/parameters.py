@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats, Singles
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.responses import Responses
 from cdmirt.kernels import logistic
@@ -23,11 +24,8 @@ from cdmirt.models.estimation.rules import QuadratureRule
 from cdmirt.models.irt.item_table import Layout, blocks, item_table
 from cdmirt.models.irt.normal import cholesky
 from cdmirt.models.irt.time_maps import TimeMap
-from cdmirt.models.model import Floats
 from cdmirt.models.records import Stored
 from cdmirt.progress import tracked
-
-Singles = NDArray[np.float32]
 
 SHAPES = {
     "a": ("blueprint.items", "blueprint.skills"),
@@ -74,7 +72,7 @@ class LogisticParameters(
     def dimensions(self) -> list[str]:
         return self.time_map.names(self.blueprint)
 
-    def oriented(self, anchored: NDArray[np.bool_]) -> Self:
+    def oriented(self, anchored: Flags) -> Self:
         """The same model, turned so that more of each skill and passage effect is better.
 
         Those of the `anchored` items stay as they are.

@@ -9,18 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas
 from cdmirt.models.components.testlets import NO_EFFECT
-from cdmirt.models.design import Design, Flags
+from cdmirt.models.design import Design
 from cdmirt.models.irt.fitted import FittedLikelihood, with_uncertainty
 from cdmirt.models.irt.identification import undetermined
 from cdmirt.models.irt.item_model import NO_GUESSING
 from cdmirt.models.irt.item_table import D, G, labelled, passage_sds
 from cdmirt.models.irt.likelihood import LogisticLikelihood
 from cdmirt.models.irt.search import ascend, may_be_local
-from cdmirt.models.model import Floats, Model
+from cdmirt.models.model import Model
 from cdmirt.models.result import Fit
 
 M = TypeVar("M", bound=Model)

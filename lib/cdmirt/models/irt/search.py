@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.models.estimation.ascent import Ascent, Point
 from cdmirt.models.irt.item_table import D
 from cdmirt.models.irt.likelihood import LogisticLikelihood
-from cdmirt.models.model import Floats, Seed
+from cdmirt.models.model import Seed
 from cdmirt.progress import Work, progress
 
 DIVERGED = 15.0  # a slope this steep is on its way to infinity

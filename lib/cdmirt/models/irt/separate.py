@@ -17,6 +17,7 @@ import scipy  # scipy.sparse is slow to load, and this way waits until it is use
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
@@ -27,7 +28,7 @@ from cdmirt.models.irt.identification import check_growth
 from cdmirt.models.irt.items import M2PL, LogisticItems
 from cdmirt.models.irt.parameters import LogisticParameters
 from cdmirt.models.irt.result import ContinuousFit, LogisticFit
-from cdmirt.models.model import Floats, Model, Posterior, Seed
+from cdmirt.models.model import Model, Posterior, Seed
 from cdmirt.models.records import Stored
 
 IMBALANCE = 0.1  # the largest gap allowed between a form's share of a time and the overall share
@@ -241,7 +242,7 @@ def _pooled_design(data: Responses) -> Design:
     return Design(data.with_groups(["all"]))
 
 
-def _takers(data: Responses) -> dict[str, NDArray[np.bool_]]:
+def _takers(data: Responses) -> dict[str, Flags]:
     """Each form's sittings, (persons, times). Unnamed forms are the items given together."""
     sat = data.observed.any(axis=2)
     if data.forms is not None:
@@ -257,14 +258,14 @@ def _takers(data: Responses) -> dict[str, NDArray[np.bool_]]:
     return {str(n + 1): sat & (form == code) for n, code in enumerate(np.unique(form[sat]))}
 
 
-def _form(blueprint: Blueprint, given: NDArray[np.bool_]) -> Blueprint:
+def _form(blueprint: Blueprint, given: Flags) -> Blueprint:
     """These items, at one time and with one group."""
     maxima = tuple(compress(blueprint.maxima, given))
     testlets = tuple(compress(blueprint.testlets, given))
     return replace(Blueprint.of(blueprint.q_matrix[given]), maxima=maxima, testlets=testlets)
 
 
-def _sittings(data: Responses, taken: NDArray[np.bool_], form: Blueprint) -> Responses:
+def _sittings(data: Responses, taken: Flags, form: Blueprint) -> Responses:
     """One form's responses, with each sitting as a person."""
     columns, rows = pd.Index(data.items).get_indexer(pd.Index(form.items)), taken.nonzero()[0]
     weights = None if data.weights is None else data.weights[rows]
@@ -272,12 +273,12 @@ def _sittings(data: Responses, taken: NDArray[np.bool_], form: Blueprint) -> Res
     return Responses(y, form, data.persons[rows], weights=weights)
 
 
-def _mean_weight(data: Responses, taken: NDArray[np.bool_]) -> float:
+def _mean_weight(data: Responses, taken: Flags) -> float:
     """Of a form's sittings, whose own fit rescales it to 1."""
     return 1.0 if data.weights is None else float(data.weights[taken.nonzero()[0]].mean())
 
 
-def _check_balance(data: Responses, takers: dict[str, NDArray[np.bool_]]) -> None:
+def _check_balance(data: Responses, takers: dict[str, Flags]) -> None:
     counts = np.array([taken.sum(axis=0) for taken in takers.values()])  # (forms, times)
     overall, sizes = counts.sum(axis=0) / counts.sum(), counts.sum(axis=1, keepdims=True)
     gaps = counts / sizes - overall

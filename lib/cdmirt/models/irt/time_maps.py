@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.data.blueprint import Blueprint
-from cdmirt.models.model import Floats
 from cdmirt.models.records import Stored
 
 

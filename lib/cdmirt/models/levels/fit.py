@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Flags, Floats
 from cdmirt.data.errors import InputError, listing
 from cdmirt.data.responses import Responses
 from cdmirt.kernels.threads import serial_blas, side_by_side
@@ -24,7 +25,6 @@ from cdmirt.models.estimation.em import Run
 from cdmirt.models.levels.posterior import LevelLikelihood, LogPosterior
 from cdmirt.models.levels.shape import Profile, explained, kind_of
 from cdmirt.models.levels.states import LevelSpace
-from cdmirt.models.model import Floats
 
 _GROWTH_DRAWS = 8  # each costs a smoothing for every level of every skill
 
@@ -216,7 +216,7 @@ class LevelFit(StateFit, kind="level fit"):
         return table.assign(kind=[kind_of(*own) for own in ends])
 
     @property
-    def _shapeless(self) -> NDArray[np.bool_]:
+    def _shapeless(self) -> Flags:
         """(skills,) with two levels, or too few items or persons to show any more."""
         given = self.data.steps.observed[:, 0].any(axis=0)
         few = self.data.steps.blueprint.q[given].sum(axis=0) < 3

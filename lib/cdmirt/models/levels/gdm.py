@@ -102,6 +102,7 @@ class GDM(
     parameters: Parameters | None = field(default=None, repr=False, kw_only=True)
 
     family = "ordered"
+    monotone = True  # no effect is negative
 
     def __post_init__(self) -> None:
         if self.levels is not None and not isinstance(self.levels, Mapping):

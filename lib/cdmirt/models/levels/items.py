@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.blueprint import Blueprint
 from cdmirt.kernels.class_items import wrong_and_right
 from cdmirt.models.components.items import ItemSet
 from cdmirt.models.estimation.component import Coordinates
 from cdmirt.models.estimation.scoring import remembered, scoring_step
 from cdmirt.models.levels.states import LevelSpace
-from cdmirt.models.model import Floats, Integers
 
 # An item's row of parameters. The effects of its skills lie between these.
 _INTERCEPT, _INTERACTION, _GUESS = 0, -2, -1

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.models.components.latent import Distribution, Name, Transitions
 from cdmirt.models.components.parametric import Scored
 from cdmirt.models.estimation.scoring import remembered
-from cdmirt.models.model import Floats, Integers
 
 _NEGLIGIBLE = 1e-6  # of a typical multinomial's count: this adds nothing to the information
 _MOST_SATURATED = 5  # skills

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.classes.likelihood import ClassLikelihood
 from cdmirt.models.estimation.em import EM, Run, joined, slices
-from cdmirt.models.model import Floats
 
 PRIOR_PERSONS = 0.1
 

@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
+from cdmirt.arrays import Floats
 from cdmirt.data.responses import Responses
 from cdmirt.models.classes.assembly import Assembly
 from cdmirt.models.diagnostics import survey_of
 from cdmirt.models.estimation.em import joined
 from cdmirt.models.levels.posterior import LogPosterior
-from cdmirt.models.model import Floats
 
 THRESHOLD = 0.85  # about halfway between a flat distribution and two points
 Z = 1.96

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.errors import InputError
 from cdmirt.models.components.states import StateSpace
-from cdmirt.models.model import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from cdmirt.arrays import Floats, Integers
 from cdmirt.data.errors import InputError
 from cdmirt.models.components.latent import Name, Transitions
 from cdmirt.models.components.multinomials import Multinomials
-from cdmirt.models.model import Floats, Integers
 
 
 class BySkill(Multinomials, Transitions, kind="by-skill"):
