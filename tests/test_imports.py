@@ -32,7 +32,8 @@ def test_a_subpackage_imports_only_those_before_it(room):
         for file in (PACKAGE / room).rglob("*.py")
         for name in imported(file)
         if name.split(".")[0] == "cdmirt"
-        and name.partition(".")[2].split(".")[0] not in {room, "progress", *MAY_IMPORT[room]}
+        and name.partition(".")[2].split(".")[0]
+        not in {room, "arrays", "progress", *MAY_IMPORT[room]}
     ]
     assert not backwards
 
@@ -60,7 +61,7 @@ def test_no_import_goes_round_in_a_circle():
 
 
 def test_estimation_knows_no_model():
-    allowed = ("cdmirt.models.estimation.", "cdmirt.models.model.")
+    allowed = "cdmirt.models.estimation."
     for file in (PACKAGE / "models" / "estimation").glob("*.py"):
         for name in imported(file):
             assert name.startswith(allowed) or not name.startswith("cdmirt.models"), file.name

@@ -22,7 +22,6 @@ determinant_weights = [0.1, 2.0]  # likewise; 0.5 is the default
 
 # %%
 import warnings
-from dataclasses import replace
 
 import pandas as pd
 
@@ -92,15 +91,11 @@ say(f"""
 
 
 # %%
-def plug_in(fit):
-    return replace(fit, model=fit.model.plug_in())
-
-
 ends = data.at_times([1, 5])
 fohm = cm.FOHM(cm.DINA(structure="saturated"), draws=draws, forgetting=False).fit(data, seed=seed)
 joint = cm.JointCalibration(cm.M2PL()).fit(ends)
 linear = cm.LinearGrowth(cm.M2PL()).fit(data)
-fits = {fit.model.name: fit for fit in (fohm, plug_in(joint), plug_in(linear))}
+fits = {fit.model.name: fit for fit in (fohm, joint.plug_in(), linear.plug_in())}
 
 mixing = fohm.diagnostics
 say(f"""
@@ -247,7 +242,7 @@ rows, trials = {}, []
 with warnings.catch_warnings(action="ignore"):  # the table says whether each fit converged
     for model, responses in (cm.JointCalibration, ends), (cm.LinearGrowth, data):
         for label, prior in priors.items():
-            fit = plug_in(model(cm.M2PL(prior=prior)).fit(responses))
+            fit = model(cm.M2PL(prior=prior)).fit(responses).plug_in()
             found = count(fit.growth(), "skill").unstack()
             rows[fit.model.name, label] = {
                 "steepest slope": fit.items.filter(like="a_").max(axis=None),

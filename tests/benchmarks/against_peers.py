@@ -39,6 +39,8 @@ def data_sets(folder):
     """Every workload that is at hand, also written to `folder` for the peers."""
     sets = {"ecpe": cm.datasets.ecpe(), "pisa": cm.datasets.pisa_reading()}
     sets["fraction"] = cm.datasets.fraction_subtraction()
+    sets["pisa300"] = sets["pisa"].take(np.arange(300))
+    sets["ecpe5000"] = cm.GDINA().fit(sets["ecpe"]).model.simulate(5000, seed=0).data
     if WORKLOADS.is_dir():
         for name in "rasch", "reading3", "form4", "prepost4":
             sets[name] = cm.read(WORKLOADS / f"{name}.csv", WORKLOADS / f"{name}_q.csv")
@@ -83,10 +85,11 @@ def our_times(sets):
 
     usual = [cm.DINA, cm.DINO, cm.RRUM, cm.GDINA]
     cdms = {"ecpe": [*usual, cm.ACDM], "pisa": usual, "reading3": usual, "fraction": [cm.DINA]}
+    cdms |= {"pisa300": [cm.GDINA], "ecpe5000": [cm.GDINA]}
     for name in (name for name in cdms if name in sets):
         for model in cdms[name]:
             plain = model(monotone=False, starts=1)
-            yield fits(f"{name} {model.__name__}", 10, plain, model(), sets[name])
+            yield fits(f"{name} {model.__name__}", 20, plain, model(), sets[name])
     for name, model in (
         ("ecpe", cm.M2PL),
         ("reading3", cm.M2PL),

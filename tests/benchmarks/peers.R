@@ -20,11 +20,12 @@ m2pl <- function(name, ...) {
   function() mirt(y, model, verbose = FALSE, ...)
 }
 
-for (name in Filter(have, c("ecpe", "pisa", "reading3", "fraction"))) {
+for (name in Filter(have, c("ecpe", "pisa", "reading3", "fraction", "pisa300", "ecpe5000"))) {
   y <- load_csv(name)
   q <- load_csv(paste0(name, "_q"))
   rules <- list(
-    ecpe = c("DINA", "DINO", "ACDM", "RRUM", "GDINA"), fraction = "DINA"
+    ecpe = c("DINA", "DINO", "ACDM", "RRUM", "GDINA"), fraction = "DINA",
+    pisa300 = "GDINA", ecpe5000 = "GDINA"
   )[[name]]
   for (rule in if (is.null(rules)) c("DINA", "DINO", "RRUM", "GDINA") else rules) {
     run <- function() {

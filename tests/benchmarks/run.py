@@ -1,7 +1,6 @@
 """`make bench`: time cdmirt beside its peers, then on other shapes. See docs/performance.md.
 
-Give part names (waits, peers, features, shapes, scale, kernels) to run only those, on an idle
-machine.
+Give the names of some `PARTS` to run only those, on an idle machine.
 """
 
 import sys
@@ -9,15 +8,18 @@ import sys
 import against_peers
 import features
 import kernels
+import scale
 import shapes
 import waits
 
 PARTS = {
     "waits": waits.table,
+    "reports": waits.large_reports,
     "peers": against_peers.table,
     "features": features.table,
     "shapes": shapes.table,
-    "scale": shapes.scale,
+    "scale": scale.table,
+    "start": scale.start_up,
     "kernels": kernels.table,
 }
 

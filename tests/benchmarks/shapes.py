@@ -1,14 +1,7 @@
 """Default settings on simulated data of other shapes and sizes."""
 
-import re
-import subprocess
-import sys
-import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -77,39 +70,3 @@ def table():
     return pd.DataFrame(
         {"shape": name, **row(simulated(**shape))} for name, shape in SHAPES.items()
     )
-
-
-def fit_alone(model, persons):
-    model.fit(simulated(200))
-    data = simulated(persons)
-    taken = seconds(lambda: model.fit(data))
-    # Linux's own peak for this process: getrusage would count the parent's too.
-    status = Path("/proc/self/status")
-    peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
-    return taken, int(peak[1]) // 1024 if peak else None
-
-
-def scale():
-    """Large fits, each in its own process; then start-up, reading and the one-call analyses."""
-    rows = []
-    for model in cm.GDINA(), cm.M2PL():
-        for persons in 10_000, 100_000, 1_000_000:
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                cost = pool.submit(fit_alone, model, persons).result()
-            rows.append((f"{model.name}, {persons:,} students", *cost))
-    first = "import cdmirt as cm; cm.{}().fit(cm.datasets.ecpe())"
-    scripts = {script: script for script in ("import cdmirt", "from cdmirt import *")}
-    scripts |= {
-        f"new process to a first {name} fit": first.format(name) for name in ("GDINA", "M2PL")
-    }
-    for name, script in scripts.items():
-        command = [sys.executable, "-c", script]
-        rows.append(
-            (name, min(seconds(lambda c=command: subprocess.check_call(c)) for _ in range(3)))
-        )
-    ecpe, big = cm.datasets.ecpe(), simulated(1_000_000)
-    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-        np.savetxt(file.name, big.y[:, 0], "%d", ",", header=",".join(big.items), comments="")
-        rows.append(("read 1,000,000 x 30, CSV", seconds(lambda: cm.read(file.name, big.q_matrix))))
-    rows.append(("robustness, ECPE", seconds(lambda: cm.robustness(ecpe, progress=False))))
-    return pd.DataFrame(rows, columns=["work", "seconds", "peak MB"])

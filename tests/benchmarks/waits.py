@@ -46,6 +46,20 @@ def works():
         yield f"cdmirt report, {name}", partial(report, data)
 
 
+def large_reports():
+    """1,000 students, with many skills or many times, under each family's truth."""
+    rows = []
+    for shape, design, model in (
+        ("12 skills", {"items": 48, "skills": 12}, cm.GDINA()),
+        ("15 skills", {"items": 60, "skills": 15}, cm.GDINA()),
+        ("ten times", {"times": 10}, cm.FOHM(method="em")),
+    ):
+        continuous = simulated(1000, **design)
+        binary = model.fit(continuous).model.simulate(1000, seed=0).data
+        rows.append((shape, *(seconds(partial(report, own)) for own in (binary, continuous))))
+    return pd.DataFrame(rows, columns=["shape", "binary truth", "continuous truth"])
+
+
 def table():
     cm.compare(simulated(200))  # loads the kernels
     rows = [(name, seconds(work)) for name, work in works()]

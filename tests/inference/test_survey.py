@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import hadamard
 
 import cdmirt as cm
-from cdmirt.evaluate.comparison import effective_parameters, weighted_gap
+from cdmirt.evaluate.gaps import effective_parameters, weighted_gap
 from cdmirt.inference.survey import Survey
 
 Q = [[1]] * 8
@@ -52,7 +52,10 @@ def test_persons_without_weight_add_no_precision(family):
         pytest.approx(1, abs=0.08)
     )
     influence = np.concatenate(
-        [fit.data.weights[rows, None] * own for rows, own in fit._influence()]
+        [
+            fit.data.weights[rows, None] * own @ fit._covariance.inverse
+            for rows, own in fit.likelihood.person_scores()
+        ]
     )
     assert influence.T @ influence == pytest.approx(fit._covariance.matrix)
 

@@ -56,7 +56,7 @@ def test_the_verdict_follows_the_losses(result, if_binary, if_continuous, noise,
     cost = rows["truth"].map({"binary": if_binary, "continuous": if_continuous})
     graded = 1 - wrong * (cost + noise * (-1) ** rows["replication"])
     study = replace(result.study, results=rows.assign(graded=graded))
-    assert replace(result, study=study).safer == safer
+    assert replace(result, _study=study).safer == safer
 
 
 def test_names_stay_text_and_the_plot_has_every_panel(result):
@@ -108,3 +108,9 @@ def test_ordered_levels_as_a_third_model_lose_less_than_the_wrong_family():
     graded = result.summary().loc["score correlation"].loc["both graded"]
     assert (graded["ordered_loss"] < graded["loss"]).tolist() == [True, True]
     assert result.safer in ("binary", "continuous", None) and "GDM" in result.reading
+
+
+def test_not_waiting_for_the_workers_changes_no_result(longitudinal, result):
+    models = cm.FOHM(method="em"), cm.SeparateCalibration(cm.Rasch())
+    later = cm.robustness(longitudinal, *models, 4, seed=1, jobs=2, progress=False, wait=False)
+    pd.testing.assert_frame_equal(later.recovery, result.recovery)

@@ -117,3 +117,11 @@ def test_defaults_are_sensible_on_the_spatial_data(spatial):
         assert fit.converged
         assert np.abs(fit.model.values.a).max() < 5
         assert any("nearly singular" in note for note in fit.notes)
+
+
+def test_joint_calibration_of_ten_times_converges_on_binary_skills(truth):
+    data = truth(cm.LinearGrowth(), mean=[0, 0, 0.1, 0.1], times=10).simulate(300, 0).data
+    binary = cm.FOHM(method="em").fit(data).model.simulate(300, seed=0).data
+    joint = cm.JointCalibration(cm.M3PL()).fit(binary)
+    assert joint.converged
+    assert joint.llf > cm.LinearGrowth(cm.M3PL()).fit(binary).llf  # which it contains
