@@ -1,12 +1,15 @@
 """Partial credit, passages and weights, against simulated truth and the peers' figures."""
 
 from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.special import expit
 
 import cdmirt as cm
+from cdmirt.models.estimation import rules
 
 PASSAGES = list("aaaabbbbcccc") + [""] * 3
 COV = [[1, 0.6], [0.6, 1.2]]
@@ -167,3 +170,13 @@ def test_a_class_of_30_with_an_absentee_gets_finite_estimates(model):
     assert fit.converged
     assert np.abs(fit.model.values.table).max() < 6
     assert fit.scores()["score"].isna().tolist() == [True] + [False] * 29
+
+
+def test_a_large_sample_finds_the_maximum_where_passages_have_no_effect(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    data = import_module("scale").as_given(20_000)
+    fit = cm.M2PL().fit(data)
+    usual = rules._rule
+    monkeypatch.setattr(rules, "_rule", lambda *sizes, levels=None: usual(*sizes, 9))
+    assert fit.converged
+    assert fit.llf == pytest.approx(cm.M2PL().fit(data).llf, abs=0.3)

@@ -28,25 +28,28 @@ class QuadratureRule(NamedTuple):
 
 
 def for_exploring(dimensions: int) -> QuadratureRule:
-    """The fewest points: enough to tell one maximum from another."""
+    """The fewest points: enough to tell one maximum from another.
+
+    The levels' error does not cancel over persons, and with fewer a large sample would chase it.
+    """
     spheres = 3 if dimensions < 6 else 2
-    return _rule(dimensions, 2 * spheres * dimensions, spheres, levels=3)
+    return _rule(dimensions, 2 * spheres * dimensions, spheres, levels=5)
 
 
 def for_search(dimensions: int) -> QuadratureRule:
     """Few points: enough to find the maximum."""
-    return _rule(dimensions, 16 if dimensions == 1 else max(64, 16 * dimensions), 4, levels=4)
+    return _rule(dimensions, 16 if dimensions == 1 else max(64, 16 * dimensions), 4)
 
 
 def for_results(dimensions: int, skewed: bool) -> QuadratureRule:
     """Enough for log-likelihoods and scores. Skewed posteriors need more."""
     points = {1: 64, 2: 128, 3: 256, 4: 256}.get(dimensions, 128 * dimensions)
-    return _rule(dimensions, points * (1 + skewed), 6 + skewed, levels=7)
+    return _rule(dimensions, points * (1 + skewed), 6 + skewed)
 
 
 def for_draws(dimensions: int) -> QuadratureRule:
     """For one of many integrals that are averaged. Only the radii's error does not cancel."""
-    return _rule(dimensions, max(32, 16 * dimensions), 7, levels=7)
+    return _rule(dimensions, max(32, 16 * dimensions), 7)
 
 
 def for_population(dimensions: int, effects: int = 0) -> tuple[Floats, Floats]:
@@ -113,7 +116,7 @@ def _rotations(dimensions: int) -> Singles:
 
 
 @cache
-def _rule(dimensions: int, points: int, spheres: int, levels: int) -> QuadratureRule:
+def _rule(dimensions: int, points: int, spheres: int, levels: int = 7) -> QuadratureRule:
     nodes, weights = _nodes(dimensions, points + -points % BATCH, spheres)
     log_weights = np.log(weights) + 0.5 * (nodes**2).sum(axis=1)
     outer = nodes.T.astype("f", "C"), log_weights.astype("f"), _rotations(dimensions)
