@@ -16,14 +16,27 @@ from shapes import seconds, simulated
 import cdmirt as cm
 
 SIZES = 10_000, 100_000, 1_000_000
+PASSAGES = tuple(f"passage {j // 5}" for j in range(30))
+
+
+def surveyed(data):
+    """In two groups, with sampling weights."""
+    persons = len(data.y)
+    data = replace(data, weights=np.random.default_rng(1).uniform(0.5, 2, persons))
+    return data.with_groups(np.arange(persons) % 2)
 
 
 def as_given(persons):
-    """Thirty items in six passages, taken by two groups with sampling weights."""
-    data, rng = simulated(persons), np.random.default_rng(1)
-    blueprint = replace(data.blueprint, testlets=tuple(f"passage {j // 5}" for j in range(30)))
-    data = replace(data, blueprint=blueprint, weights=rng.uniform(0.5, 2, persons))
-    return data.with_groups(np.arange(persons) % 2)
+    q, cov = simulated(200).q_matrix, 0.6 + 0.4 * np.eye(3)
+    items = {"a": np.full(q.shape, 1.2), "d": np.linspace(-1.5, 1.5, 30), "passage_slope": 0.7}
+    model = cm.M2PL().with_parameters(q, cov=cov, testlets=PASSAGES, **items)
+    return surveyed(model.simulate(persons, 0).data)
+
+
+def idle_passages(persons):
+    """The hardest case for the search: declared passages that have no effect."""
+    data = simulated(persons)
+    return surveyed(replace(data, blueprint=replace(data.blueprint, testlets=PASSAGES)))
 
 
 def partial_credit(persons):

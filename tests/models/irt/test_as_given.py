@@ -174,7 +174,7 @@ def test_a_class_of_30_with_an_absentee_gets_finite_estimates(model):
 
 def test_a_large_sample_finds_the_maximum_where_passages_have_no_effect(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    data = import_module("scale").as_given(20_000)
+    data = import_module("scale").idle_passages(20_000)
     fit = cm.M2PL().fit(data)
     usual = rules._rule
     monkeypatch.setattr(rules, "_rule", lambda *sizes, levels=None: usual(*sizes, 9))
