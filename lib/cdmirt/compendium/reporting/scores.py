@@ -128,9 +128,8 @@ class Scores:
         if self.family != "ordered":
             return mean
         model = cast(ClassModel, self.model)
-        half_step = (
-            np.diff(level_scores(model)[:, :2]).ravel() / 2
-        )  # so that the cut's level passes
+        # Half a step lower, so that the cut's own level passes.
+        half_step = np.diff(level_scores(model)[:, :2]).ravel() / 2
         above = chance_above(model, self.data, self.cuts - half_step)
         return np.where(self.responses, above, np.nan)
 
@@ -139,9 +138,8 @@ class Scores:
         """Where the calibration's own sample did not show the skill, or did not link it."""
         if not self.fit:
             return np.zeros(self.responses.shape, bool)
-        return ~Design(self.fit.data).linked[self.data.group_numbers] | unsupported_skills(
-            self.fit.data
-        )
+        linked = Design(self.fit.data).linked[self.data.group_numbers]
+        return ~linked | unsupported_skills(self.fit.data)
 
     @property
     def _share(self) -> Floats:

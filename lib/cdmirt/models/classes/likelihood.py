@@ -103,12 +103,16 @@ class ClassLikelihood:
         return shifted(success[node], effects.reshape(len(node), -1)), weights[node] * share
 
     def moved_steps(self, x: Floats, group: int) -> Integers:
-        items, answers = self._parts.items, self._parts.components[0]
-        before, after = (
-            answers.probabilities(self._coordinates[0].parameters(own[self._own[0]]))
-            for own in (self.estimates, x)
-        )
-        return np.unique(items.item_of[(before != after).reshape(-1, items.size).any(axis=0)])
+        items, moved = self._parts.items, self._answers(x) != self._estimated_answers
+        return np.unique(items.item_of[moved.reshape(-1, items.size).any(axis=0)])
+
+    def _answers(self, x: Floats) -> Floats:
+        parameters = self._coordinates[0].parameters(x[self._own[0]])
+        return self._parts.components[0].probabilities(parameters)
+
+    @cached_property
+    def _estimated_answers(self) -> Floats:
+        return self._answers(self.estimates)
 
     def _of_skills(self, values: Parameters, group: int, steps: Steps) -> tuple[Floats, Floats]:
         parts = self._parts
